@@ -50,7 +50,7 @@ var (
 )
 
 // longestName is the most words in a segment that names an action; more make an article's title.
-const longestName = 4
+const longestName = 5
 
 // Infer returns what requests to path seem to be for, or "". The path may be a
 // route's pattern and may have a query. An empty method stands for any.
@@ -75,7 +75,7 @@ func Infer(method, path string) policy.Purpose {
 	default:
 		return ""
 	}
-	if search.in(last) || len(before) > 0 && search[before[len(before)-1]] {
+	if search.in(last) && len(last) <= 3 || len(before) > 0 && search[before[len(before)-1]] {
 		return policy.Search
 	}
 	return ""
