@@ -1,0 +1,164 @@
+package memory
+
+import (
+	"math/bits"
+	"sync"
+)
+
+const (
+	golden = 0x9e3779b97f4a7c15
+	// ownBit is set in the fingerprint of every key, and clear in the name of
+	// an overflow counter.
+	ownBit = 1 << 63
+)
+
+// An entry is a counter packed into half a cache line.
+type entry struct {
+	fp       uint64 // 0 if the entry is free
+	at, used int64
+	// word holds the index of the numbers, two flags, and counter.part, or for
+	// a spilled counter its index in shard.spills.
+	word uint64
+}
+
+const (
+	spilledBit = 1 << 46
+	refusedBit = 1 << 47
+	partMask   = spilledBit - 1
+	indexShift = 48
+)
+
+// A shard is part of a table. Its methods need mu held.
+type shard struct {
+	mu      sync.Mutex
+	retired bool
+	entries []entry // linear probing; entries leave only by rebuild
+	salt    uint64  // so that keys read from a snapshot in order do not pile up
+	table   *table
+	count   int
+
+	spills []*spill
+	used   int64    // of the cap
+	rest   int      // how many requests for room to turn down before evicting again
+	rank   int      // in the order of locking
+	_      [16]byte // fills two cache lines
+}
+
+// probe returns fp's entry, or else the free one where it belongs.
+func (sh *shard) probe(fp uint64) *entry {
+	entries := sh.entries
+	i, _ := bits.Mul64(fp*sh.salt, uint64(len(entries)))
+	for {
+		if e := &entries[i]; e.fp == fp || e.fp == 0 {
+			return e
+		}
+		if i++; i == uint64(len(entries)) {
+			i = 0
+		}
+	}
+}
+
+// find returns fp's entry, which is valid until the next insert or rebuild.
+func (sh *shard) find(fp uint64) *entry {
+	if sh.count > 0 {
+		if e := sh.probe(fp); e.fp != 0 {
+			return e
+		}
+	}
+	return nil
+}
+
+func (sh *shard) insert(fp uint64, now int64) *entry {
+	if 4*(sh.count+1) > 3*len(sh.entries) {
+		sh.rebuild(sh.idleSince(now-slack), 1)
+	}
+	e := sh.probe(fp)
+	e.fp = fp
+	sh.count++
+	sh.account(fp, 1)
+	return e
+}
+
+// rebuild removes the entries that drop picks, and resizes for the rest and
+// extra more. The array ends 54% full, which keeps a key within KeySize.
+func (sh *shard) rebuild(drop func(*entry) bool, extra int) {
+	old, spills := sh.entries, sh.spills
+	var freed int64
+	for i := range old {
+		if e := &old[i]; e.fp != 0 && drop(e) {
+			if e.fp&ownBit != 0 {
+				freed += sh.weigh(e)
+			}
+			e.fp = 0
+			sh.count--
+		}
+	}
+	sh.account(ownBit, -freed)
+	sh.entries, sh.spills = nil, nil
+	if n := sh.count + extra; n > 0 {
+		sh.entries = make([]entry, n*100/54+1)
+	}
+	for _, e := range old {
+		if e.fp == 0 {
+			continue
+		}
+		if e.word&spilledBit != 0 {
+			sh.spills = append(sh.spills, spills[e.word&partMask])
+			e.word = e.word&^partMask | uint64(len(sh.spills)-1)
+		}
+		*sh.probe(e.fp) = e
+	}
+}
+
+// weigh returns how much of the cap e takes.
+func (sh *shard) weigh(e *entry) int64 {
+	if e.word&spilledBit == 0 {
+		return 1
+	}
+	return 1 + sh.spills[e.word&partMask].weight
+}
+
+// account charges the cap, which overflow counters stand outside.
+func (sh *shard) account(fp uint64, weight int64) {
+	if fp&ownBit != 0 && weight != 0 {
+		sh.used += weight
+		sh.table.used.Add(weight)
+		sh.table.store.used.Add(weight)
+	}
+}
+
+// unpack fills c from e. The two share their spill.
+func (sh *shard) unpack(e *entry, c *counter) {
+	c.at, c.used, c.part = e.at, e.used, int64(e.word&partMask)
+	c.index, c.refused, c.spill = uint16(e.word>>indexShift), e.word&refusedBit != 0, nil
+	if e.word&spilledBit != 0 {
+		c.spill = sh.spills[c.part]
+		c.part = c.spill.part
+	}
+}
+
+// pack writes c to e, and reports whether e now takes more of the cap. An
+// entry that has spilled stays so, which spares a busy key from allocating.
+func (sh *shard) pack(c *counter, e *entry) (grew bool) {
+	word := uint64(c.part)
+	if x := c.spill; x != nil {
+		word = e.word & (spilledBit | partMask)
+		if word&spilledBit == 0 {
+			word = spilledBit | uint64(len(sh.spills))
+			sh.spills = append(sh.spills, x)
+		}
+		// Writing only on change leaves the spill's cache line shared among cores.
+		if x.part != c.part {
+			x.part = c.part
+		}
+		if w := x.weigh(); w != x.weight {
+			sh.account(e.fp, w-x.weight)
+			grew, x.weight = w > x.weight, w
+		}
+	}
+	if c.refused {
+		word |= refusedBit
+	}
+	e.at, e.used, e.word = c.at, c.used, word|uint64(c.index)<<indexShift
+	return grew
+}
