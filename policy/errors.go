@@ -62,10 +62,18 @@ func newReport(file string) *report {
 }
 
 func (r *report) add(pos Position, format string, args ...any) {
-	e := Error{File: r.file, Position: pos, Message: fmt.Sprintf(format, args...)}
+	e := Error{File: r.file, Position: pos, Message: strings.Map(printable, fmt.Sprintf(format, args...))}
 	if _, seen := r.errors[e]; !seen && !r.full() {
 		r.errors[e] = len(r.errors)
 	}
+}
+
+// printable keeps from a terminal what a library's message repeats unquoted.
+func printable(r rune) rune {
+	if r != '\n' && !strconv.IsPrint(r) {
+		return utf8.RuneError
+	}
+	return r
 }
 
 func (r *report) full() bool { return len(r.errors) >= maxErrors }
@@ -105,11 +113,20 @@ func closest(word string, choices []string) string {
 	word = plain.Replace(strings.ToLower(word))
 	best, least := "", min(2, (len(word)+1)/3)+1
 	for _, choice := range choices {
-		if d := levenshtein.ComputeDistance(word, plain.Replace(strings.ToLower(choice))); d < least {
+		if d := slips(word, plain.Replace(strings.ToLower(choice))); d < least {
 			best, least = choice, d
 		}
 	}
 	return best
+}
+
+// slips counts the edits between two words. Swapping two letters is one.
+func slips(a, b string) int {
+	d := levenshtein.ComputeDistance(a, b)
+	if d == 2 && slices.Equal(slices.Sorted(slices.Values([]rune(a))), slices.Sorted(slices.Values([]rune(b)))) {
+		return 1
+	}
+	return d
 }
 
 // suggest returns the remedy for a word that is not among choices.

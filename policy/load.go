@@ -23,7 +23,9 @@ const (
 const (
 	maxFile     = 4 << 20  // bytes
 	maxExpanded = 16 << 20 // bytes, with every alias written out
-	maxDepth    = 32       // levels of nesting
+	maxDepth    = 16       // levels of nesting
+	maxEmpty    = 1000     // fields and list items with no value
+	maxKey      = 1024     // bytes before a colon
 	maxName     = 64       // characters in the name of a key, rule, limit or override
 	maxErrors   = 200      // mistakes reported
 )

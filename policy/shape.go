@@ -131,8 +131,9 @@ func named[T any](expected string, item shape[T], label func(*T) (*string, *Posi
 		if n.kind == emptyNode {
 			return
 		}
-		*into = make([]T, len(n.entries))
-		for i, e := range n.entries {
+		entries := withoutStrays(r, n.entries, item.kinds)
+		*into = make([]T, len(entries))
+		for i, e := range entries {
 			value := &(*into)[i]
 			name, pos := label(value)
 			*name, *pos = e.name, e.pos
@@ -140,6 +141,24 @@ func named[T any](expected string, item shape[T], label func(*T) (*string, *Posi
 			item.decode(r, e.value, value)
 		}
 	}, schema{AnyOf: []schema{{Type: "object", Additional: item.schema}, {Type: "null"}}}}
+}
+
+// withoutStrays reports once, and leaves out, the fields that were meant for the
+// empty entry above them but are not indented under it.
+func withoutStrays(r *report, entries []entry, kinds []nodeKind) []entry {
+	var kept []entry
+	for i := 0; i < len(entries); i++ {
+		e, first := entries[i], i+1
+		for e.value.kind == emptyNode && i+1 < len(entries) && entries[i+1].value.kind != emptyNode && !slices.Contains(kinds, entries[i+1].value.kind) {
+			i++
+		}
+		if i >= first {
+			e.value = &node{kind: brokenNode}
+			r.add(entries[first].pos, "%s lines up with %s; indent the fields that belong to it", quote(entries[first].name), quote(e.name))
+		}
+		kept = append(kept, e)
+	}
+	return kept
 }
 
 // A field is one line of the table of a T's fields.

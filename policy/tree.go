@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/token"
 )
 
 // A node is a YAML value with its aliases and merge keys resolved. A scalar
@@ -45,13 +44,6 @@ type treeBuilder struct {
 	repeated int
 }
 
-func positionOf(t *token.Token) Position {
-	if t == nil || t.Position == nil {
-		return Position{}
-	}
-	return Position{Line: t.Position.Line, Column: t.Position.Column}
-}
-
 func (b *treeBuilder) build(syntax ast.Node) *node {
 	// The least that a value takes in a file, with its separators.
 	const overhead = 4
@@ -66,11 +58,6 @@ func (b *treeBuilder) build(syntax ast.Node) *node {
 		b.anchors[s.Name.GetToken().Value] = n
 	case *ast.AliasNode:
 		return b.alias(s.Value.GetToken().Value, n.pos)
-	case *ast.TagNode:
-		if s.Start.Value == "!!str" {
-			return b.build(s.Value)
-		}
-		return b.reject(n.pos, "the YAML tag %s means nothing here; remove it, or quote the value", quote(s.Start.Value))
 	case *ast.MappingKeyNode:
 		return b.build(s.Value)
 	case *ast.SequenceNode:
@@ -116,7 +103,7 @@ func (b *treeBuilder) mapping(n *node, syntax *ast.MappingNode) {
 	n.kind = mappingNode
 	var written []entry
 	lines := map[string]int{}
-	for i, pair := range syntax.Values {
+	for i, pair := range unfold(syntax) {
 		key, value := b.build(pair.Key), b.build(pair.Value)
 		if i == 0 && !syntax.IsFlowStyle {
 			n.pos = key.pos

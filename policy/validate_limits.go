@@ -88,7 +88,6 @@ func (c *ruleChecker) combinations(l *Limit) {
 	if burst {
 		rateOnly(&l.Burst, "burst")
 		clash(&l.Burst, "burst", distinct, "distinct")
-		clash(&l.Burst, "burst", l.Rate.Per > 0 && l.Rate.Max == 0, "a limit of 0")
 	}
 	if given(c.checker, &l.Ban) {
 		rateOnly(&l.Ban, "ban")

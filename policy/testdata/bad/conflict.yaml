@@ -1,0 +1,3 @@
+rules:
+<<<<<<< HEAD
+  a: {by: ip, limit: 1/1m}

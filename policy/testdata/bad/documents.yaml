@@ -1,0 +1,6 @@
+rules:
+  a: {by: ip, limit: 1/1m}
+---
+---
+rules:
+  a: {by: ip, limit: 1/1m}

@@ -1,0 +1,3 @@
+keys:
+  job: {}
+rules:

@@ -1,0 +1,3 @@
+rules:
+  a: {by: ip, limit: 1/1m
+  b: {by: ip, limit: 1/1m}
