@@ -1,0 +1,68 @@
+package aforo_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/aforo-go/aforo"
+)
+
+func observe(f func(*aforo.Event)) func(context.Context, *aforo.Event) {
+	return func(_ context.Context, e *aforo.Event) { f(e) }
+}
+
+func TestEventNamesCountersAndHidesSecrets(t *testing.T) {
+	var got string
+	s := newSiteWith(t, `
+keys: {api_key: {from: header.X-API-Key, secret: true}, user: {from: query.user}, email: {from: body.email}}
+rules: {api: {route: /*, limits: {pair: {by: [user, network], limit: 9/1m}, site: {by: all, limit: 9/1m}}}}`,
+		aforo.Options{Observe: observe(func(e *aforo.Event) { got = fmt.Sprint(e.Checks[0].Keys(), e.Checks[1].Keys(), e.Keys()) })})
+	s.expect(call{line: "GET /", from: "2001:db8::1"}.with("X-API-Key: k1"), 200)
+	equal(t, "keys", got, "[{ip 2001:db8::/64} {network 2001:db8::/48}] [] [{api_key "+digestOf("k1")+"} {user }]")
+}
+
+func TestEventKeysReplayToTheSameVerdicts(t *testing.T) {
+	const text = loginPolicy + `
+      address: {by: ip, limit: 10/1m}
+  token: {route: "POST /token?grant_type=password", by: ip, limit: 1/1m}
+  post:  {route: POST /post, require: human}
+  form:  {route: POST /contact, form: {page: /contact, honeypot: website}}
+`
+	replay := newSite(t, text)
+	var live, replayed []aforo.Verdict
+	var ticket aforo.Ticket
+	s := newSiteWith(t, text, aforo.Options{Observe: observe(func(e *aforo.Event) {
+		if e.Outcome != nil {
+			equal(t, "settle", replay.limiter.Settle(t.Context(), ticket, *e.Outcome), nil)
+			return
+		}
+		d, err := replay.limiter.Decide(t.Context(), aforo.Request{
+			Method: e.Request.Method, Target: e.Request.Target, Peer: e.Client, Keys: e.Keys(), Door: aforo.DoorLog,
+		})
+		equal(t, "decide", err, nil)
+		live, replayed, ticket = append(live, e.Decision.Verdict), append(replayed, d.Verdict), d.Ticket
+	})})
+	device := cookies(s.expect(rightPassword, 200))
+	s.expect(wrongPassword, 401, 401, 401, 401, 401, 429)
+	s.expect(rightPassword.with(device...), 200)
+	s.expect(call{line: "POST /login", body: "email=a&email=b"}, 400, 400, 400, 429)
+	s.expect(call{line: "POST /token", body: "grant_type=password"}, 200, 429)
+	s.expect(call{line: "POST /post"}, 429)
+	s.expect(call{line: "POST /contact", body: "website=x"}, 403)
+	equal(t, "verdicts", fmt.Sprint(replayed), fmt.Sprint(live))
+}
+
+func TestLogWithoutAKeyLeavesItsLimitOut(t *testing.T) {
+	var got string
+	s := newSiteWith(t, otpPolicy, aforo.Options{Observe: observe(func(e *aforo.Event) {
+		for _, c := range e.Checks {
+			got += fmt.Sprintln(c.Limit, c.Verdict)
+		}
+	})})
+	req := aforo.Request{Method: "POST", Target: "/verify", Keys: []aforo.KeyValue{aforo.Key("ip", "192.0.2.1")}, Door: aforo.DoorLog}
+	if d, err := s.limiter.Decide(t.Context(), req); err != nil || !d.Allowed {
+		t.Fatal(d, err)
+	}
+	equal(t, "checks", got, "otp.account unknown\notp.address allowed\n")
+}

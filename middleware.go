@@ -1,0 +1,134 @@
+package aforo
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/aforo-go/aforo/internal/answer"
+	"github.com/aforo-go/aforo/internal/human"
+)
+
+// webWork is what a decision leaves for Middleware to do.
+type webWork struct {
+	// pages lists the rules whose form the request shows.
+	pages []string
+	// A success on login makes the browser a known device of account.
+	login   *rule
+	account string
+}
+
+func (e *evaluation) webWork() *webWork {
+	if e.web == nil {
+		e.web = &webWork{}
+	}
+	return e.web
+}
+
+// Middleware enforces the policy on the requests for next, and answers those
+// that it turns away. If the policy has challenges or forms, it serves what
+// they need under /.aforo/, so it must see those paths.
+//
+// Middleware in front of it can supply keys by [WithKeys], and next can tell it
+// a result or a cost by [Report].
+func (l *Limiter) Middleware(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		e := l.begin(r.Context())
+		peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+		e.req = Request{Method: r.Method, Host: r.Host, Target: target(r), Header: r.Header, Peer: peer.Addr(), http: r}
+		if !peer.IsValid() {
+			e.req.Peer, _ = netip.ParseAddr(r.RemoteAddr) // as some middleware leaves it
+		}
+		var d Decision
+		err := e.decide(&d)
+		if e.inUse {
+			if cleanup := e.in.Cleanup(); cleanup != nil {
+				defer cleanup()
+			}
+		}
+		var challenge human.Challenge
+		if d.Verdict == Challenged {
+			challenge = e.challenge(&d)
+		}
+		guard, web, ours := e.plan.guard, e.web, e.isOurPage()
+		e.end()
+
+		h := w.Header()
+		if r.Method == http.MethodOptions && r.Header.Get("Aforo-Probe") != "" {
+			h.Set("Aforo-Probe", "seen")
+		}
+		switch {
+		case err != nil:
+			answer.Write(w, r, answer.Problem{Status: http.StatusInternalServerError, Kind: answer.Unavailable, Detail: err.Error()})
+			return
+		case d.Verdict == Challenged:
+			d.quota.setHeaders(h)
+			guard.Offer(w, r, challenge)
+			return
+		case !d.Allowed:
+			d.ServeHTTP(w, r)
+			return
+		}
+
+		next := next
+		if ours {
+			next = guard
+		} else if d.quota.variant != nil {
+			d.quota.setHeaders(h)
+			if r.Header["Origin"] != nil {
+				h.Add("Access-Control-Expose-Headers", exposedHeaders)
+			}
+		}
+		if web == nil && d.Ticket.IsZero() {
+			next.ServeHTTP(w, r)
+			return
+		}
+		x := &exchange{limiter: l, guard: guard, tab: d.Ticket.tab, writer: w, request: r}
+		if web != nil {
+			x.login, x.account = web.login, web.account
+			for _, name := range web.pages {
+				guard.StampForm(r.Context(), w, r, name)
+			}
+		}
+		x.serve(next)
+	})
+}
+
+var exposedHeaders = strings.Join(quotaHeaders[:], ", ")
+
+// target returns the path and query as the client sent them, so that routes are
+// the same wherever in a router the middleware is mounted.
+func target(r *http.Request) string {
+	if r.RequestURI != "" {
+		return r.RequestURI
+	}
+	return (&url.URL{Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery}).RequestURI()
+}
+
+func (e *evaluation) challenge(d *Decision) human.Challenge {
+	c := human.Challenge{RetryAfter: d.RetryAfter}
+	for i := range e.ops {
+		if lim := e.charges[i].variant.limit; !lim.shadow && e.ops[i].Result.Refused {
+			c.Limits = append(c.Limits, lim.id)
+			if lim.requiresHuman() {
+				c.RetryAfter = 0
+			}
+		}
+	}
+	c.Form, c.Complete = e.input().Form()
+	return c
+}
+
+type reportContext struct{}
+
+// Report tells [Limiter.Middleware] how the request of ctx ended, where the
+// handler knows better than the status shows. Fields left at zero keep what was
+// reported or seen before. Report a result before writing the answer, and a cost
+// before returning. It does nothing if no limit depends on the outcome.
+func Report(ctx context.Context, o Outcome) {
+	for x, _ := ctx.Value(reportContext{}).(*exchange); x != nil; x = x.outer {
+		x.report(o)
+	}
+}

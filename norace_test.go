@@ -1,0 +1,5 @@
+//go:build !race
+
+package aforo_test
+
+const raceDetector = false

@@ -1,0 +1,67 @@
+package aforo_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestFirstMatchingOverrideWins(t *testing.T) {
+	s := newSite(t, fmt.Sprintf(`
+keys: {api_key: {from: header.X-API-Key, secret: true}}
+rules: {api: {route: /*, by: api_key, limit: 1/1h}}
+overrides:
+  trial:  {when: {api_key: [%[1]q]}, limits: {api: 5/1h}, until: 2027-01-04}
+  office: {when: {ip: [198.51.100.0/24]}, limits: {api: 3/1h}}
+  both:   {when: {api_key: [%[1]q, %[2]q], ip: [192.0.2.1]}, limits: {api: unlimited}}
+  acme:   {when: {api_key: [%[1]q, %[2]q]}, limits: {api: 2/1h}}`, digestOf("k1"), digestOf("k2")))
+	passed := func(from, key string) int {
+		s.advance(time.Hour)
+		return s.passed(call{line: "GET /", from: from}.with("X-API-Key: "+key), 9)
+	}
+	equal(t, "no override", passed("", "k0"), 1)
+	equal(t, "key before address", passed("198.51.100.7", "k1"), 5)
+	equal(t, "address before key", passed("198.51.100.7", "k2"), 3)
+	equal(t, "both conditions", passed("192.0.2.1", "k2"), 9)
+	equal(t, "one condition of two", passed("", "k2"), 2)
+	s.advance(24 * time.Hour)
+	equal(t, "lapsed", passed("", "k1"), 2)
+}
+
+type resolver map[string][]string
+
+func (r resolver) LookupAddr(_ context.Context, name string) ([]string, error) {
+	if r[name] == nil {
+		return nil, errors.New("no such host")
+	}
+	return r[name], nil
+}
+
+func (r resolver) LookupNetIP(ctx context.Context, _, host string) ([]netip.Addr, error) {
+	found, err := r.LookupAddr(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	return []netip.Addr{netip.MustParseAddr(found[0])}, nil
+}
+
+func TestOnlyAVerifiedCrawlerIsExempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t, `
+rules: {catalog: {route: /*, by: ip, limit: 2/1h}}
+overrides: {engines: {when: {crawler: [google]}, limits: {catalog: unlimited}}}`)
+		s.limiter.UseResolver(resolver{"192.0.2.1": {"a.googlebot.com."}, "a.googlebot.com.": {"192.0.2.1"}})
+		passed := func(from string) int {
+			c := call{line: "GET /", from: from}.with("User-Agent: Googlebot/2.1")
+			s.expect(c, 200)
+			synctest.Wait()
+			return s.passed(c, 9)
+		}
+		equal(t, "verified", passed("192.0.2.1"), 9)
+		equal(t, "claimed", passed("192.0.2.2"), 1)
+	})
+}

@@ -1,0 +1,133 @@
+package aforo
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aforo-go/aforo/policy"
+)
+
+// rejection turns a request away for what it is, not for how often it came.
+type rejection struct {
+	verdict Verdict
+	status  int
+	id      string
+	message string
+}
+
+// screen makes the checks of a rule that are not limits.
+func (e *evaluation) screen(r *rule) {
+	switch door := e.req.Door; {
+	case door == DoorLog:
+		e.repeatRejection(r)
+	case e.req.http != nil:
+	case door == DoorProxy:
+		e.failDoor(r, e.plan.policy.BeyondHeaders(r.Rule, func(name string) bool {
+			_, ok := e.supplied(name)
+			return ok || name == "cost" && e.req.Cost > 0
+		}))
+	case r.shadow:
+	case r.Form != nil:
+		e.failDoor(r, "a browser's form")
+	case slices.Contains(r.Require, policy.Human):
+		e.failDoor(r, "a challenge page")
+	}
+
+	for _, k := range r.require {
+		switch v := e.value(k); v.state {
+		case faulty:
+			e.reject(r, r.shadow, rejection{Invalid, v.fault.Status, r.Name + ".require", v.fault.Message})
+		case absent, empty:
+			message := fmt.Sprintf("The request needs a valid %s.", k.name)
+			e.reject(r, r.shadow, rejection{Unauthorized, http.StatusUnauthorized, r.Name + ".require", message})
+		}
+	}
+	if r.Form != nil && e.req.http != nil && !slices.Contains(e.webWork().pages, r.Name) {
+		e.screenForm(r)
+	}
+}
+
+func (e *evaluation) failDoor(r *rule, need string) {
+	if need != "" {
+		e.fail(fmt.Errorf("%w %q: it needs %s; send its routes through the gateway or the middleware", ErrDoor, r.Name, need))
+	}
+}
+
+func (e *evaluation) screenForm(r *rule) {
+	var honeypot []string
+	if r.Form.Honeypot != "" {
+		values, fault := e.input().Field(r.Form.Honeypot)
+		if fault != nil {
+			e.reject(r, r.shadow, rejection{Invalid, fault.Status, r.Name + ".form", fault.Message})
+			return
+		}
+		honeypot = values
+	}
+	if reason := e.plan.guard.CheckForm(e.ctx, e.req.Header, r.Name, honeypot); reason != "" {
+		message := "The form was not sent (" + reason + "). Load its page, leave hidden fields empty, and wait a moment before you send it."
+		e.reject(r, r.shadow, rejection{Caught, http.StatusForbidden, r.Name + ".form", message})
+	}
+}
+
+func (e *evaluation) rejectLimit(lim *limit, status int, message string) {
+	e.reject(lim.rule, lim.shadow, rejection{Invalid, status, lim.id, message})
+}
+
+// reject keeps the first rejection that is not in shadow.
+func (e *evaluation) reject(r *rule, shadow bool, why rejection) {
+	if shadow {
+		e.note(r, why.id, why.verdict, true)
+	} else if e.rejection == nil {
+		e.rejection = &why
+		e.note(r, why.id, why.verdict, false)
+		e.facts = append(e.facts, Key(factRejected, fmt.Sprint(why.status, " ", why.id)))
+	}
+}
+
+// repeatRejection rejects a logged request as r did when it saw its body.
+func (e *evaluation) repeatRejection(r *rule) {
+	fact, _ := e.supplied(factRejected)
+	code, id, _ := strings.Cut(fact, " ")
+	if name, _, _ := strings.Cut(id, "."); name != r.Name {
+		return
+	}
+	why := rejection{verdict: Invalid, id: id, message: "The request was rejected when it was logged."}
+	switch why.status, _ = strconv.Atoi(code); why.status {
+	case http.StatusUnauthorized:
+		why.verdict = Unauthorized
+	case http.StatusForbidden:
+		why.verdict = Caught
+	}
+	e.reject(r, r.shadow, why)
+}
+
+// knownDevice reports whether the browser has logged in before to the account
+// that the request names.
+func (e *evaluation) knownDevice(r *rule) bool {
+	var account []byte
+	for _, k := range r.account {
+		v := e.value(k)
+		if v.state != present {
+			return false
+		}
+		account = strconv.AppendQuote(append(account, k.name...), v.raw)
+	}
+	// Where a route takes several methods, the 200 of the page that shows the
+	// form must not pass for a login.
+	submits := e.req.Method == http.MethodPost || e.req.Method == http.MethodPut && e.match != nil && e.match.Pattern.Method != ""
+	if e.req.http != nil && e.exact && submits {
+		e.webWork().login, e.webWork().account = r, string(account)
+	}
+	return e.flag(factDevice+r.Name, func() bool { return e.plan.guard.Known(e.ctx, e.req.Header, string(account)) })
+}
+
+// pass returns the id of the request's pass for lim, or "". Only a log may not know.
+func (e *evaluation) pass(lim *limit) (id string, known bool) {
+	return e.fact(factPass+lim.id, func() string {
+		id, _ := e.plan.guard.Pass(e.ctx, e.req.Header, lim.id)
+		return id
+	})
+}
