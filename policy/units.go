@@ -158,7 +158,7 @@ func parseUntil(text string) (time.Time, error) {
 	if date, err := time.Parse(time.DateOnly, text); err == nil {
 		return date.Add(day), nil
 	}
-	instant, err := time.Parse(time.RFC3339, text)
+	instant, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
 	if err != nil {
 		return instant, fmt.Errorf("%s is not a date; write year-month-day, such as 2027-06-30 or 2027-06-30T18:00:00-05:00", quote(text))
 	}

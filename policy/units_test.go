@@ -1,6 +1,9 @@
 package policy
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestRatesReadAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]string{
@@ -22,6 +25,18 @@ func TestDoubtfulRatesAreRefused(t *testing.T) {
 	} {
 		if got, err := ParseRate(text); err == nil {
 			t.Errorf("%q: got %v", text, got)
+		}
+	}
+}
+
+func TestUntilIsTheInstantOfLapse(t *testing.T) {
+	for text, want := range map[string]string{
+		"2027-12-31":                "2028-01-01T00:00:00Z",
+		"2027-06-30T18:00:00-05:00": "2027-06-30T23:00:00Z",
+		"2027-06-30 18:00:00-05:00": "2027-06-30T23:00:00Z",
+	} {
+		if got, err := parseUntil(text); err != nil || got.Format(time.RFC3339) != want {
+			t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 		}
 	}
 }

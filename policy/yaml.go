@@ -31,7 +31,7 @@ func readYAML(r *report, data []byte) *node {
 		return nil
 	}
 	lines := plainLines(string(data))
-	tokens := document(r, spread(lexer.Tokenize(strings.Join(lines, "\n")+"\n")))
+	tokens := document(r, spread(tokenize(strings.Join(lines, "\n")+"\n")))
 	checkSlips(r, tokens, lines)
 	if tokens = outline(r, tokens); len(r.errors) > 0 {
 		return nil
@@ -68,6 +68,26 @@ func plainLines(text string) []string {
 		}
 	}
 	return lines
+}
+
+// tokenize hides from the lexer the colons that YAML reads as part of a value.
+// It would split {ip: [2001:db8::1]} at them.
+func tokenize(text string) token.Tokens {
+	const mask = "\ufdd0" // a code point that Unicode keeps for a program's own use
+	var masked strings.Builder
+	for i := range len(text) {
+		afterQuote := i > 0 && (text[i-1] == '"' || text[i-1] == '\'')
+		if text[i] == ':' && !afterQuote && i+1 < len(text) && strings.IndexByte(" \n,[]{}", text[i+1]) < 0 {
+			masked.WriteString(mask)
+		} else {
+			masked.WriteByte(text[i])
+		}
+	}
+	tokens := lexer.Tokenize(masked.String())
+	for _, t := range tokens {
+		t.Value = strings.ReplaceAll(t.Value, mask, ":")
+	}
+	return tokens
 }
 
 // document returns the content of the file's one document. The parser is never
@@ -153,6 +173,7 @@ var syntaxRemedies = []struct{ start, message string }{
 	{"value is not allowed", "this does not line up with the fields above; check its indentation, and the brackets before it"},
 	{"non-map value", `expected "name: value" here, with a space after the colon`},
 	{"unexpected key name", `expected "name: value" here, with a space after the colon`},
+	{"'`' is a reserved", "YAML has no backticks; remove a Markdown fence, and quote a value with \" instead"},
 	{"found unknown escape", `a backslash starts an escape inside "…"; use '…' instead`},
 }
 

@@ -1,0 +1,4 @@
+```yaml
+rules:
+  a: {by: ip, limit: 1/1m}
+```

@@ -1,0 +1,2 @@
+rules:
+  a: {by:ip, limit: 1/1m}
