@@ -1,0 +1,86 @@
+// Package shared opens the store of a fleet: Redis or Valkey behind the outage
+// handling of package fallback.
+package shared
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/aforo-go/aforo/internal/store/fallback"
+	"github.com/aforo-go/aforo/internal/store/memory"
+	"github.com/aforo-go/aforo/internal/store/redis"
+)
+
+// DefaultTimeout is the Timeout of zero Options.
+const DefaultTimeout = redis.DefaultTimeout
+
+// localKeys caps the local store at 64 MB.
+const localKeys = 1_000_000
+
+// Options configure a Store. The zero value is ready to use.
+type Options struct {
+	// Timeout is the longest that a request waits for the store.
+	Timeout time.Duration
+	// Instances, Logger and Observe are those of fallback.Options.
+	Instances int
+	Logger    *slog.Logger
+	Observe   func(call string, took time.Duration, err error)
+}
+
+// State is what Store.State returns.
+type State = fallback.State
+
+// Store is a store.Store that also reports its State.
+type Store struct {
+	*fallback.Store
+	redis *redis.Store
+}
+
+// Open connects to the store at url. A mistake that waiting will not cure, such
+// as a wrong password, is an error. A store out of reach starts degraded.
+func Open(url string, o Options) (*Store, error) {
+	if o.Timeout < 0 || o.Instances < 0 {
+		return nil, errors.New("the store's timeout and the number of instances must not be negative")
+	}
+	remote, err := redis.New(url, redis.Options{Timeout: o.Timeout})
+	if err != nil {
+		return nil, err
+	}
+	if err := redis.Misconfiguration(remote.Ping(context.Background())); err != nil {
+		return nil, fmt.Errorf("store at %s: %w", remote.Address(), err)
+	}
+	log := cmp.Or(o.Logger, slog.Default()).With("store", remote.Address())
+	warnOfEviction(remote.Client(), log)
+	local := memory.New(memory.Options{MaxKeys: localKeys})
+	return &Store{fallback.New(remote, local, fallback.Options{Instances: o.Instances, Logger: log, Observe: o.Observe}), remote}, nil
+}
+
+// warnOfEviction keeps quiet if the server will not say.
+func warnOfEviction(client rueidis.Client, log *slog.Logger) {
+	if client == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	info, err := client.Do(ctx, client.B().Info().Section("memory").Build()).ToString()
+	if err == nil && !strings.Contains(info, "\nmaxmemory:0\r") && !strings.Contains(info, "\nmaxmemory_policy:noeviction") {
+		log.Warn("store evicts keys when it is full, which resets their counters; set maxmemory-policy to noeviction")
+	}
+}
+
+// Client returns the current client, or nil while there is no connection. It is
+// replaced after a fault, so ask again for each use, and do not close it.
+func (s *Store) Client() rueidis.Client { return s.redis.Client() }
+
+// Prefix returns the start of every key, as in "aforo:".
+func (s *Store) Prefix() string { return s.redis.Prefix() }
+
+// Address names the servers, without credentials.
+func (s *Store) Address() string { return s.redis.Address() }
