@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
 
@@ -103,5 +104,25 @@ func Screenshot(ctx context.Context, t testing.TB, name string) {
 	}
 	if err := os.WriteFile(filepath.Join(dir, name+".png"), Get(ctx, t, chromedp.FullScreenshot(100)), 0o600); err != nil {
 		t.Fatal(err)
+	}
+}
+
+// CheckLayout fails the test if the page is wider than a small phone or a
+// desktop, and takes a Screenshot on each: the phone light, the desktop dark.
+func CheckLayout(ctx context.Context, t testing.TB, name string) {
+	t.Helper()
+	for _, screen := range []struct {
+		name, scheme  string
+		width, height int64
+	}{{"phone", "light", 320, 640}, {"desktop", "dark", 1280, 800}} {
+		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}
+		if _, err := chromedp.Call(ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+			t.Fatal(err)
+		}
+		Do(ctx, t, chromedp.EmulateViewport(screen.width, screen.height))
+		if width := Get(ctx, t, chromedp.Evaluate[int64]("document.documentElement.scrollWidth")); width > screen.width {
+			t.Errorf("%s is %d pixels wide on a %s of %d", name, width, screen.name, screen.width)
+		}
+		Screenshot(ctx, t, name+"-"+screen.name)
 	}
 }

@@ -33,8 +33,9 @@ type Config struct {
 // Guard keeps no state about clients, so it can be replaced at any time. It is
 // safe for concurrent use.
 type Guard struct {
-	config    Config
-	turnstile *turnstile // nil for proof of work
+	config      Config
+	turnstile   *turnstile // nil for proof of work
+	puzzleRange int64
 }
 
 // New returns a Guard. It fails if Turnstile's secret key is not in the environment.
@@ -45,7 +46,7 @@ func New(c Config) (*Guard, error) {
 	if c.Now == nil {
 		c.Now = time.Now
 	}
-	g := &Guard{config: c}
+	g := &Guard{config: c, puzzleRange: puzzleRange}
 	if c.Turnstile != nil {
 		var err error
 		if g.turnstile, err = newTurnstile(c.Turnstile); err != nil {

@@ -74,6 +74,11 @@ func (g *Guard) page(r *http.Request, c Challenge, query string) answer.Page {
 	then, intro, form := "back", introBack, ""
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		then, intro = "reload", introReload
+		// Browsers send a script's reload as this origin's own request, so a
+		// link from another site is followed only if the person says so.
+		if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" {
+			then, intro = "ask", introAsk
+		}
 	} else if form = repeatForm(r, c); form != "" {
 		then, intro = "submit", introSubmit
 	}
@@ -87,6 +92,7 @@ func (g *Guard) page(r *http.Request, c Challenge, query string) answer.Page {
 	for _, m := range [...]struct{ id, text string }{
 		{"working", intro.In(l)},
 		{"passed", passed.In(l)},
+		{"ask", ask.In(l)},
 		{"back", goBack.In(l)},
 		{"insecure", insecure.In(l) + wait},
 		{"cookies", noCookies.In(l) + wait},
@@ -95,7 +101,8 @@ func (g *Guard) page(r *http.Request, c Challenge, query string) answer.Page {
 		b.WriteString(`<p id="` + m.id + `" hidden>` + m.text + `</p>`)
 	}
 	b.WriteString(`</div><div id="check" class="widget" hidden data-then="` + then + `" data-pass="` + Prefix + "pass" + query + `" ` + widget + `></div>`)
-	b.WriteString(`<button id="retry" hidden>` + retryButton.In(l) + `</button><button id="leave" hidden>` + backButton.In(l) + `</button>` + form)
+	b.WriteString(`<button id="retry" hidden>` + retryButton.In(l) + `</button><button id="leave" hidden>` + backButton.In(l) + `</button>`)
+	b.WriteString(`<button id="continue" hidden>` + continueButton.In(l) + `</button>` + form)
 	page.Head, page.Body = template.HTML(head), template.HTML(b.String())
 	return page
 }

@@ -32,7 +32,7 @@ func (g *Guard) newPuzzle(_ http.ResponseWriter, r *http.Request, secret []byte)
 	if err != nil {
 		return nil, err
 	}
-	n, err := rand.Int(rand.Reader, big.NewInt(puzzleRange))
+	n, err := rand.Int(rand.Reader, big.NewInt(g.puzzleRange))
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,10 @@ var (
 		English: "This helps keep automated traffic off the site. It takes a few seconds, and then the page opens by itself.",
 		Spanish: "Así protegemos el sitio del tráfico automático. Tarda unos segundos y luego la página se abre sola.",
 	}
+	introAsk = answer.Text{
+		English: "This helps keep automated traffic off the site. It takes a few seconds.",
+		Spanish: "Así protegemos el sitio del tráfico automático. Tarda unos segundos.",
+	}
 	introSubmit = answer.Text{
 		English: "This helps keep automated traffic off the site. It takes a few seconds, and then we send your form. You do not need to type anything again.",
 		Spanish: "Así protegemos el sitio del tráfico automático. Tarda unos segundos y luego enviamos tu formulario. No tienes que volver a escribir nada.",
@@ -19,6 +23,10 @@ var (
 		Spanish: "Así protegemos el sitio del tráfico automático. Tarda unos segundos. Tu formulario aún no se ha enviado.",
 	}
 	passed = answer.Text{English: "Thank you. One moment…", Spanish: "Gracias. Un momento…"}
+	ask    = answer.Text{
+		English: "The check is done. Another site sent you here: continue if you meant to open this page.",
+		Spanish: "La comprobación terminó. Llegaste desde otro sitio: continúa si querías abrir esta página.",
+	}
 	goBack = answer.Text{
 		English: "The check is done, but <strong>your form has not been sent</strong>. Go back and send it again. If it had files, check that they are still attached.",
 		Spanish: "La comprobación terminó, pero <strong>tu formulario no se ha enviado</strong>. Vuelve atrás y envíalo de nuevo. Si tenía archivos, revisa que sigan adjuntos.",
@@ -42,6 +50,7 @@ var (
 	}
 	orWait = answer.Text{English: "Waiting also works.", Spanish: "También basta con esperar."}
 
-	retryButton = answer.Text{English: "Try again", Spanish: "Reintentar"}
-	backButton  = answer.Text{English: "Go back", Spanish: "Volver atrás"}
+	retryButton    = answer.Text{English: "Try again", Spanish: "Reintentar"}
+	continueButton = answer.Text{English: "Continue", Spanish: "Continuar"}
+	backButton     = answer.Text{English: "Go back", Spanish: "Volver atrás"}
 )

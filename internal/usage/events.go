@@ -19,10 +19,10 @@ type events struct {
 
 func (e *events) Write(p []byte) (int, error) {
 	n := len(p)
-	if !e.started {
-		p = bytes.TrimLeft(p, "\uFEFF")
-		e.started = len(p) > 0
+	for !e.started && len(p) > 0 && inByteOrderMark(p[0]) {
+		p = p[1:]
 	}
+	e.started = e.started || len(p) > 0
 	for len(p) > 0 {
 		if e.afterCR && p[0] == '\n' {
 			p = p[1:]

@@ -25,12 +25,16 @@ func EstimatePrompt(body []byte) int64 {
 	var attachment bool // the last name was one that holds attachments
 	for {
 		if dec.PeekKind() != '"' {
-			if _, err := dec.ReadToken(); errors.Is(err, io.EOF) {
+			switch token, err := dec.ReadToken(); {
+			case errors.Is(err, io.EOF):
 				return toTokens(sum)
-			} else if err != nil {
+			case err != nil:
 				return toTokens(weight(body))
+			case token.Kind() == '0': // a prompt may be a list of token ids
+				sum += bytesPerToken
+			default:
+				sum++
 			}
-			sum++
 			continue
 		}
 		quoted, err := dec.ReadValue()

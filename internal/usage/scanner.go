@@ -74,14 +74,18 @@ func (s *scanner) scan(p []byte) {
 			s.wantName = s.tracked() && s.frames[s.depth-1].object
 		case '"':
 			s.inString, s.stopped = true, s.idle()
-		case 0xEF, 0xBB, 0xBF: // a byte order mark
 		default:
-			s.keep(p[:1])
-			s.stopped = s.idle()
+			if s.idle() {
+				s.stopped = !inByteOrderMark(c)
+			} else {
+				s.keep(p[:1])
+			}
 		}
 		p = p[1:]
 	}
 }
+
+func inByteOrderMark(c byte) bool { return c == 0xEF || c == 0xBB || c == 0xBF }
 
 // scanString reads up to a string's end or next escape, and returns the rest of p.
 func (s *scanner) scanString(p []byte) []byte {

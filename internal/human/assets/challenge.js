@@ -8,6 +8,7 @@ function show(state) {
   for (const message of document.querySelectorAll("[role=status] > p")) message.hidden = message.id !== state;
   check.hidden = state !== "working" && state !== "passed";
   element("retry").hidden = state !== "failed" && state !== "cookies";
+  element("continue").hidden = state !== "ask";
   element("leave").hidden = state !== "back" || history.length < 2;
 }
 
@@ -62,7 +63,7 @@ async function run() {
     console.warn("aforo:", error);
     return show("failed");
   }
-  if (settings.then === "back") return show("back");
+  if (settings.then === "back" || settings.then === "ask") return show(settings.then);
   show("passed");
   if (settings.then === "reload") return location.reload();
   // A field named "submit" hides the form's own method.
@@ -70,5 +71,6 @@ async function run() {
 }
 
 element("retry").addEventListener("click", run);
+element("continue").addEventListener("click", () => location.reload());
 element("leave").addEventListener("click", () => history.back());
 run();
