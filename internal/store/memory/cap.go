@@ -28,7 +28,7 @@ func (g *target) claim(now int64) {
 	if sh.hasRoom() {
 		return
 	}
-	room := sh.makeRoom(now)
+	room := sh.makeRoom(now, g.fp)
 	g.entry = sh.find(g.fp)
 	if room {
 		return
@@ -64,8 +64,9 @@ func (sh *shard) hasRoom() bool {
 	return sh.table.used.Load() < greed*free || free > 0 && sh.used < smallShard
 }
 
-// makeRoom reports whether the shard may grow, evicting if it must.
-func (sh *shard) makeRoom(now int64) bool {
+// makeRoom reports whether the shard may grow, evicting if it must, but never
+// the key that asks: it would earn a fresh counter by growing.
+func (sh *shard) makeRoom(now int64, asking uint64) bool {
 	if sh.hasRoom() {
 		return true
 	}
@@ -74,7 +75,7 @@ func (sh *shard) makeRoom(now int64) bool {
 		return false
 	}
 	count, used := sh.count, sh.used
-	sh.evict(now)
+	sh.evict(now, asking)
 	// A scan that frees little is paid for by resting.
 	sh.rest = max(count/(4*evictPart)-int(used-sh.used), 0)
 	return sh.used < used
@@ -120,10 +121,10 @@ func (sh *shard) appraise(e *entry, now int64) (w worth, forgettable bool) {
 
 // evict forgets the idle keys and the least worthy. Entries lie in random
 // order, so the first few are a fair sample from which to draw the line.
-func (sh *shard) evict(now int64) {
+func (sh *shard) evict(now int64, spare uint64) {
 	sample, seen := make([]worth, 0, sampleSize), 0
 	for i := 0; i < len(sh.entries) && len(sample) < sampleSize; i++ {
-		if e := &sh.entries[i]; e.fp != 0 {
+		if e := &sh.entries[i]; e.fp != 0 && e.fp != spare {
 			seen++
 			if w, ok := sh.appraise(e, now); ok {
 				sample = append(sample, w)
@@ -142,7 +143,7 @@ func (sh *shard) evict(now int64) {
 	var evicted int64
 	sh.rebuild(func(e *entry) bool {
 		w, ok := sh.appraise(e, now)
-		drop := ok && w.compare(line) <= 0
+		drop := ok && e.fp != spare && w.compare(line) <= 0
 		if drop && w.spent > 0 {
 			evicted++
 		}

@@ -1,7 +1,16 @@
 package memory
 
 import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aforo-go/aforo/internal/store"
 	"github.com/aforo-go/aforo/internal/store/storetest"
@@ -19,4 +28,129 @@ func TestConformance(t *testing.T) {
 
 func TestResultsDoNotDependOnSharding(t *testing.T) {
 	storetest.Same(t, open(t, Options{}), open(t, Options{MaxKeys: 5000}))
+}
+
+// start is 2027-01-01, and second one second, in the store's microseconds.
+const start, second int64 = 1798761600_000_000, 1_000_000
+
+// limits returns one of each kind, which admits that many in an hour.
+func limits(most int64) map[string]*store.Limit {
+	return map[string]*store.Limit{
+		"window":  {ID: "w", Kind: store.Window, Max: most, Period: time.Hour},
+		"bucket":  {ID: "b", Kind: store.Bucket, Max: most, Period: time.Hour, Burst: most},
+		"set":     {ID: "s", Kind: store.Set, Max: most, Period: time.Hour},
+		"backoff": {ID: "o", Kind: store.Backoff, Max: most, Period: time.Hour, Start: time.Hour, Cap: time.Hour},
+	}
+}
+
+func op(l *store.Limit, key string, member int) store.Op {
+	return store.Op{Limit: l, Key: []byte(key), Member: strconv.AppendInt(nil, int64(member), 10), Amount: 1}
+}
+
+func take(s store.Store, now int64, o store.Op) store.Result {
+	ops := []store.Op{o}
+	if err := s.Take(context.Background(), now, ops); err != nil {
+		panic(err)
+	}
+	return ops[0].Result
+}
+
+func remaining(s *Store, now int64, l *store.Limit, key string) int64 {
+	o := op(l, key, -1)
+	o.Mode = store.Peek
+	return take(s, now, o).Remaining
+}
+
+// spray offers that many new keys a microsecond apart, and counts those charged.
+func spray(s *Store, now int64, l *store.Limit, keys int) (charged int) {
+	ops := []store.Op{op(l, "12345678", 0)}
+	for i := range int64(keys) {
+		binary.LittleEndian.PutUint64(ops[0].Key, uint64(now+i))
+		if s.Take(context.Background(), now+i, ops) == nil && ops[0].Result.Charged {
+			charged++
+		}
+	}
+	return charged
+}
+
+func TestSteadyTakesDoNotAllocate(t *testing.T) {
+	s, now := open(t, Options{}), start
+	ops := []store.Op{op(limits(1e6)["window"], "k", 0), op(limits(1e6)["bucket"], "k", 0), op(limits(5)["backoff"], "k", 0)}
+	ops[2].Mode = store.Shadow
+	for _, ops := range [][]store.Op{ops, ops[:1], ops[1:2], ops[2:]} {
+		run := func() {
+			for range 200 {
+				now += 60 * second
+				if err := s.Take(t.Context(), now, ops); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		if n := testing.AllocsPerRun(1, run); n != 0 {
+			t.Errorf("%v allocations for %d ops of kind %d", n, len(ops), ops[0].Limit.Kind)
+		}
+	}
+}
+
+func TestOneLimitServesTwoStoresApart(t *testing.T) {
+	o := op(limits(1)["window"], "k", 0)
+	for range 2 {
+		if r := take(open(t, Options{}), start, o); !r.Charged {
+			t.Errorf("got %+v", r)
+		}
+	}
+}
+
+func TestCountsStayExactDuringSweepsAndSnapshots(t *testing.T) {
+	s := open(t, Options{})
+	ctx, stop := context.WithCancel(t.Context())
+	var chores, callers sync.WaitGroup
+	chores.Go(func() {
+		for ctx.Err() == nil {
+			s.sweep(start)
+			if err := s.Save(io.Discard); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	var charged atomic.Int64
+	for caller := range 4 {
+		callers.Go(func() {
+			for i := range 200 {
+				for _, l := range limits(2) {
+					l.ID += strconv.Itoa(i % 20)
+					if take(s, start+int64(i), op(l, strconv.Itoa(i), caller)).Charged {
+						charged.Add(1)
+					}
+				}
+			}
+		})
+	}
+	callers.Wait()
+	stop()
+	chores.Wait()
+	if got, want := charged.Load(), int64(200*4*2); got != want {
+		t.Errorf("%d charged, want %d", got, want)
+	}
+}
+
+func BenchmarkTake(b *testing.B) {
+	for _, kind := range []string{"window", "bucket"} {
+		for _, keys := range []uint64{10_000, 1_000_000} {
+			b.Run(fmt.Sprint(kind, "/", keys), func(b *testing.B) {
+				s, l := open(b, Options{}), limits(1e6)[kind]
+				b.ReportAllocs()
+				b.RunParallel(func(pb *testing.PB) {
+					// The roomy slices keep two goroutines off one cache line.
+					ops := append(make([]store.Op, 0, 8), store.Op{Limit: l, Key: make([]byte, 12, 256), Amount: 1})
+					for now := start; pb.Next(); now++ {
+						binary.LittleEndian.PutUint64(ops[0].Key, rand.Uint64N(keys))
+						if err := s.Take(context.Background(), now, ops); err != nil {
+							b.Fatal(err)
+						}
+					}
+				})
+			})
+		}
+	}
 }

@@ -88,7 +88,7 @@ func (g *target) save(now int64) {
 		g.entry = g.shard.insert(g.fp, now)
 	}
 	if g.shard.pack(c, g.entry) && g.Kind != store.Set {
-		g.shard.makeRoom(now)
+		g.shard.makeRoom(now, g.fp)
 	}
 	g.table.store.touch()
 }
