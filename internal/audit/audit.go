@@ -1,0 +1,206 @@
+// Package audit reads a policy as an attacker would, and says where its limits
+// do not protect what their routes are for.
+package audit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aforo-go/aforo/internal/reach"
+	"github.com/aforo-go/aforo/policy"
+)
+
+// Severity says how much a finding matters. Only an Error needs action.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Note    Severity = "note"
+)
+
+// Finding is one thing to know about a policy.
+type Finding struct {
+	ID       string   `json:"id"`
+	Severity Severity `json:"severity"`
+	Rule     string   `json:"rule"`
+	Line     int      `json:"line"`
+	Column   int      `json:"column,omitempty"`
+	Message  string   `json:"message"`
+	Why      string   `json:"why,omitempty"`
+	// Fix is YAML to merge into the policy, or only a comment where the remedy
+	// is to delete something or lies outside the file.
+	Fix string `json:"fix"`
+	// Inferred says that the rule's purpose was read from its words.
+	Inferred bool `json:"inferred,omitempty"`
+	// Reason is why the policy accepts the finding.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Report lists findings in the order of the file.
+type Report struct {
+	Findings []Finding `json:"findings"`
+	Accepted []Finding `json:"accepted,omitempty"`
+}
+
+// Count returns how many findings have a severity.
+func (r *Report) Count(s Severity) int {
+	n := 0
+	for _, f := range r.Findings {
+		if f.Severity == s {
+			n++
+		}
+	}
+	return n
+}
+
+// Ids of findings. They are stable: policies accept findings by them.
+const (
+	invalid         = "invalid"
+	wrongKey        = "wrong-key"
+	guessableCode   = "guessable-code"
+	sharedAddress   = "shared-address"
+	forgeableKey    = "forgeable-key"
+	unboundedCost   = "unbounded-cost"
+	worstDay        = "worst-day"
+	openToSpraying  = "open-to-spraying"
+	catchAllOnly    = "catch-all-only"
+	failsOpen       = "fails-open"
+	shadowOnly      = "shadow-only"
+	neverFires      = "never-fires"
+	expiredOverride = "expired-override"
+	liftedLimit     = "lifted-limit"
+	wrongDoor       = "wrong-door"
+	countsAttempts  = "counts-attempts"
+	staleAcceptance = "stale-acceptance"
+	noChallenge     = "no-challenge"
+	// InferredPurpose is accepted on a rule to say that its words mislead.
+	InferredPurpose = "inferred-purpose"
+)
+
+// why has every finding that can be accepted.
+var why = map[string]string{
+	wrongKey:        "Addresses are cheap, so an attacker spreads attempts over many of them (CWE-307, OWASP API4:2023).",
+	guessableCode:   "A short code is only as strong as the limit on guesses at it (CWE-307).",
+	sharedAddress:   "Customers behind one address share an allowance, and one with many addresses gets many (OWASP API4:2023).",
+	forgeableKey:    "aforo does not know which values are real, so each invented one gets a fresh allowance (OWASP API4:2023).",
+	unboundedCost:   "Limits for each client do not bound the bill, since clients can be many (OWASP API4:2023).",
+	worstDay:        "",
+	openToSpraying:  "A common password tried once on each of many accounts trips no account's limit (CWE-307).",
+	catchAllOnly:    "A limit loose enough for every page leaves room for fake accounts and scraping (OWASP API4:2023).",
+	failsOpen:       "An outage of the store, which an attacker may cause or wait for, lifts the limits (CWE-636).",
+	shadowOnly:      "A limit in shadow records what it would refuse, and refuses nothing.",
+	neverFires:      "It reads as protection and adds none; one of the two numbers may be a slip.",
+	expiredOverride: "Whoever it was for is back on the ordinary limits.",
+	liftedLimit:     "Whoever meets the override's conditions is free of the limit that protects this route.",
+	wrongDoor:       "aforo refuses to decide by a rule that it cannot enforce, rather than weaken it.",
+	countsAttempts:  "Successes spend the limit too, so a busy user can be refused.",
+	noChallenge:     "A person who is over the limit has no way to go on, and must wait.",
+	InferredPurpose: "",
+}
+
+// Invalid returns the mistakes in err as findings. It reports false if err is
+// not about a policy's contents.
+func Invalid(err error) (Report, bool) {
+	var r Report
+	mistakes, ok := errors.AsType[policy.Errors](err)
+	for _, e := range mistakes {
+		message, fix, _ := strings.Cut(e.Message, "\n")
+		fix = strings.ReplaceAll(strings.TrimPrefix(fix, "    "), "\n    ", "\n")
+		r.Findings = append(r.Findings, Finding{ID: invalid, Severity: Error, Line: e.Line, Column: e.Column, Message: message, Fix: fix})
+	}
+	return r, ok
+}
+
+// auditor holds one run over a policy.
+type auditor struct {
+	*policy.Policy
+	index *reach.Index
+	keys  map[string]keyTraits
+	now   time.Time
+	// changes holds the live overrides' changes, by the limit or rule that they name.
+	changes map[string][]change
+
+	report Report
+	said   map[[2]string]bool // finding, and the rule or route that it was about
+	used   map[*policy.Acceptance]bool
+}
+
+// Check audits a valid policy as it stands at now, for requests that come through door.
+func Check(p *policy.Policy, door Door, now time.Time) Report {
+	a := newAuditor(p, now)
+	for i := range p.Rules {
+		r := &p.Rules[i]
+		subjects := a.subjects(r)
+		for _, s := range subjects {
+			s.judge()
+		}
+		a.checkInference(r, subjects)
+		a.checkFiring(r, subjects)
+		a.checkDoor(r, door)
+	}
+	a.checkExpiry()
+	a.checkAcceptances()
+	slices.SortStableFunc(a.report.Findings, func(x, y Finding) int { return x.Line - y.Line })
+	return a.report
+}
+
+func newAuditor(p *policy.Policy, now time.Time) *auditor {
+	return &auditor{
+		Policy: p, index: reach.New(p), keys: traitsOf(p), now: now, changes: liveChanges(p, now),
+		report: Report{Findings: []Finding{}}, said: map[[2]string]bool{}, used: map[*policy.Acceptance]bool{},
+	}
+}
+
+// add records a finding about r, or about the whole file if r is nil.
+func (a *auditor) add(r *policy.Rule, f Finding) {
+	f.Why = why[f.ID]
+	var accepted *policy.Acceptance
+	if r != nil {
+		f.Rule, f.Line, accepted = r.Name, cmp.Or(f.Line, r.Pos.Line), find(r.Accept, f.ID)
+	}
+	if accepted = cmp.Or(accepted, find(a.Accept, f.ID)); accepted != nil {
+		a.used[accepted], f.Reason = true, accepted.Reason
+		a.report.Accepted = append(a.report.Accepted, f)
+		return
+	}
+	a.report.Findings = append(a.report.Findings, f)
+}
+
+func find(list []policy.Acceptance, id string) *policy.Acceptance {
+	if i := slices.IndexFunc(list, func(a policy.Acceptance) bool { return a.Finding == id }); i >= 0 {
+		return &list[i]
+	}
+	return nil
+}
+
+func (a *auditor) checkAcceptances() {
+	check := func(rule string, list []policy.Acceptance) {
+		for i, acc := range list {
+			f := Finding{ID: staleAcceptance, Severity: Warning, Rule: rule, Line: acc.Pos.Line}
+			// What one door finds, another may not.
+			otherDoor := acc.Finding == wrongDoor || acc.Finding == countsAttempts || acc.Finding == noChallenge
+			switch _, known := why[acc.Finding]; {
+			case !known:
+				f.Message = fmt.Sprintf("%q is not a finding that can be accepted.", acc.Finding)
+				f.Fix = "# Use one of: " + strings.Join(slices.Sorted(maps.Keys(why)), ", ")
+			case !a.used[&list[i]] && !otherDoor:
+				f.Message = fmt.Sprintf("%s is accepted here but not found, so this line could hide it one day.", acc.Finding)
+				f.Fix = "# Delete the acceptance."
+			default:
+				continue
+			}
+			a.report.Findings = append(a.report.Findings, f)
+		}
+	}
+	check("", a.Accept)
+	for i := range a.Rules {
+		check(a.Rules[i].Name, a.Rules[i].Accept)
+	}
+}
