@@ -1,0 +1,174 @@
+// Package openapi reduces an API description to what a policy needs to know.
+package openapi
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/aforo-go/aforo/internal/route"
+)
+
+// Operation is one method of one path, or of a webhook.
+type Operation struct {
+	Method string
+	// Path is as described, without the base path. For a webhook it is the name.
+	Path    string
+	Webhook bool
+	ID      string
+	// Routes has a pattern for each base path of the operation's servers. It is
+	// empty if no pattern can be written, as for a webhook without an address.
+	Routes []route.Pattern
+	// Widened says that Routes match other operations too, since a pattern cannot
+	// hold part of a segment, such as {id}:send.
+	Widened bool
+
+	// Success lists the 2xx statuses. Refuses says that a failure is described too.
+	Success []int
+	Refuses bool
+	// APIKeys lists the sources, such as header.X-API-Key, of the keys that it takes.
+	APIKeys []string
+	// Basic says that it takes a name and password in Authorization, and Bearer
+	// that it needs a token there.
+	Basic, Bearer bool
+
+	params openapi3.Parameters
+	body   *openapi3.RequestBodyRef
+}
+
+func operations(doc *openapi3.T) []Operation {
+	var ops []Operation
+	add := func(items map[string]*openapi3.PathItem, webhook bool) {
+		for _, path := range slices.Sorted(maps.Keys(items)) {
+			item := items[path]
+			if item == nil {
+				continue
+			}
+			methods := item.Operations()
+			for _, method := range slices.Sorted(maps.Keys(methods)) {
+				ops = append(ops, describe(doc, item, methods[method], Operation{Method: method, Path: path, Webhook: webhook}))
+			}
+		}
+	}
+	add(doc.Paths.Map(), false)
+	add(doc.Webhooks, true)
+	return ops
+}
+
+func describe(doc *openapi3.T, item *openapi3.PathItem, src *openapi3.Operation, op Operation) Operation {
+	op.ID, op.params, op.body = src.OperationID, slices.Concat(src.Parameters, item.Parameters), src.RequestBody
+	servers := doc.Servers
+	if src.Servers != nil && len(*src.Servers) > 0 {
+		servers = *src.Servers
+	} else if len(item.Servers) > 0 {
+		servers = item.Servers
+	}
+	if !op.Webhook || strings.HasPrefix(op.Path, "/") {
+		for _, base := range basePaths(servers) {
+			path, widened := patternPath(base + "/" + op.Path)
+			if pattern, err := route.Parse(op.Method + " " + path); err == nil {
+				op.Routes, op.Widened = append(op.Routes, pattern), widened
+			}
+		}
+	}
+	for _, code := range slices.Sorted(maps.Keys(src.Responses.Map())) {
+		if status, err := strconv.Atoi(code); err == nil && status/100 == 2 {
+			op.Success = append(op.Success, status)
+		}
+		op.Refuses = op.Refuses || strings.HasPrefix(code, "4") || code == "default"
+	}
+	if doc.Components != nil {
+		op.readSecurity(*cmp.Or(src.Security, &doc.Security), doc.Components.SecuritySchemes)
+	}
+	return op
+}
+
+func (op *Operation) readSecurity(choices openapi3.SecurityRequirements, schemes openapi3.SecuritySchemes) {
+	op.Bearer = len(choices) > 0
+	for _, choice := range choices {
+		bearer := false
+		for _, name := range slices.Sorted(maps.Keys(choice)) {
+			ref := schemes[name]
+			if ref == nil || ref.Value == nil {
+				continue
+			}
+			switch s := ref.Value; {
+			case strings.EqualFold(s.Scheme, "basic"):
+				op.Basic = true
+			case s.Type != "apiKey" || strings.EqualFold(s.Name, "Authorization"):
+				bearer = bearer || s.Type != "mutualTLS"
+			case (s.In == "header" || s.In == "query") && !slices.Contains(op.APIKeys, s.In+"."+s.Name):
+				op.APIKeys = append(op.APIKeys, s.In+"."+s.Name)
+			}
+		}
+		op.Bearer = op.Bearer && bearer
+	}
+}
+
+// basePaths returns the different paths of servers. A variable with several
+// values, or with none, stays a parameter.
+func basePaths(servers openapi3.Servers) []string {
+	var bases []string
+	for _, server := range servers {
+		if server == nil {
+			continue
+		}
+		address := server.URL
+		for name, v := range server.Variables {
+			if v != nil && (len(v.Enum) < 2 || strings.Contains(v.Default, "/") || strings.HasPrefix(address, "{"+name+"}")) {
+				address = strings.ReplaceAll(address, "{"+name+"}", v.Default)
+			}
+		}
+		if _, rest, ok := strings.Cut(address, "//"); ok {
+			address = rest
+		}
+		// What stands before the first slash is a host, unless it is a bare relative path.
+		first, rest, _ := strings.Cut(address, "/")
+		if address != server.URL || strings.ContainsAny(first, ".:{") || first == "localhost" {
+			address = rest
+		}
+		if base := strings.Trim(address, "/"); !slices.Contains(bases, base) {
+			bases = append(bases, base)
+		}
+	}
+	if bases == nil {
+		return []string{""}
+	}
+	return bases
+}
+
+// patternPath turns a path template into the path of a route.
+func patternPath(template string) (path string, widened bool) {
+	template, _, _ = strings.Cut(template, "#")
+	template, _, _ = strings.Cut(template, "?")
+	var parts []string
+	for part := range strings.SplitSeq(template, "/") {
+		if strings.HasPrefix(part, ":") {
+			part = "{" + part[1:] + "}"
+		}
+		switch {
+		case part == "":
+			continue
+		case strings.HasPrefix(part, "{") && strings.HasSuffix(part, "+}"):
+			part = "*" // AWS writes all below a path as {proxy+}
+		case strings.ContainsAny(part, "{}"):
+			if _, err := route.Parse("/" + part); err != nil || slices.Contains(parts, part) {
+				widened = widened || !strings.HasPrefix(part, "{") || strings.Index(part, "}") != len(part)-1
+				part = fmt.Sprintf("{part%d}", len(parts)+1)
+			}
+		case strings.Contains(part, " "):
+			part = url.PathEscape(part)
+		}
+		parts = append(parts, part)
+	}
+	if strings.HasSuffix(template, "/") && len(parts) > 0 {
+		parts = append(parts, "")
+	}
+	return "/" + strings.Join(parts, "/"), widened
+}
