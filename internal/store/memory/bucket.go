@@ -32,13 +32,17 @@ func refills(n *numbers, elapsed, part, tokens int64) bool {
 	return hi > needHi || hi == needHi && lo >= needLo
 }
 
-func (c *counter) refill(n *numbers, t int64) {
-	if refills(n, t-c.at, c.part, c.used) {
-		c.used, c.part = 0, 0
-	} else {
-		tokens, part := mulAddDiv(t-c.at, n.Max, c.part, n.Period)
-		c.used, c.part = c.used-tokens, part
+// refilled returns used and part as they are after elapsed.
+func refilled(n *numbers, elapsed, used, part int64) (int64, int64) {
+	if refills(n, elapsed, part, used) {
+		return 0, 0
 	}
+	tokens, part := mulAddDiv(elapsed, n.Max, part, n.Period)
+	return used - tokens, part
+}
+
+func (c *counter) refill(n *numbers, t int64) {
+	c.used, c.part = refilled(n, t-c.at, c.used, c.part)
 	c.at = t
 	if c.spill != nil {
 		c.hold(c.held())

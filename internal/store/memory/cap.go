@@ -113,8 +113,7 @@ func (sh *shard) appraise(e *entry, now int64) (w worth, forgettable bool) {
 	case store.Window:
 		spent, _ = c.tally(n, t)
 	case store.Bucket:
-		tokens, _ := mulAddDiv(t-c.at, n.Max, c.part, n.Period)
-		spent -= tokens
+		spent, _ = refilled(n, t-c.at, c.used, c.part)
 	}
 	return worth{float64(spent) / float64(n.Capacity), c.at, e.fp * golden}, spent < n.Capacity
 }

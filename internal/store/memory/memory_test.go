@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -71,6 +72,37 @@ func spray(s *Store, now int64, l *store.Limit, keys int) (charged int) {
 		}
 	}
 	return charged
+}
+
+// unhurried sends a lone op along with another, which denies it the short cut.
+type unhurried struct{ *Store }
+
+func (u unhurried) Take(ctx context.Context, now int64, ops []store.Op) error {
+	padded := append(slices.Clone(ops), store.Op{Limit: padding, Amount: 1, Mode: store.Peek})
+	err := u.Store.Take(ctx, now, padded)
+	copy(ops, padded)
+	return err
+}
+
+var padding = &store.Limit{ID: "padding", Max: 1, Period: time.Second}
+
+func TestTheShortCutChangesNoResult(t *testing.T) {
+	quick, slow := open(t, Options{}), unhurried{open(t, Options{})}
+	random, now := rand.New(rand.NewPCG(1, 2)), start
+	all := []*store.Limit{
+		{ID: "exact", Max: 30, Period: time.Second},
+		{ID: "grid", Max: 120, Period: time.Second, Ban: 100 * time.Millisecond},
+		{ID: "grid", Max: 150, Period: time.Second},
+		{ID: "bucket", Kind: store.Bucket, Max: 117, Period: time.Second, Burst: 9},
+	}
+	for i := range 50_000 {
+		now += random.Int64N(10_000) - 2000
+		o := op(all[random.IntN(len(all))], strconv.Itoa(i/1000), 0)
+		o.Amount += random.Int64N(3)
+		if a, b := take(quick, now, o), take(slow, now, o); a != b {
+			t.Fatalf("step %d, %+v:\n%+v\n%+v", i, *o.Limit, a, b)
+		}
+	}
 }
 
 func TestSteadyTakesDoNotAllocate(t *testing.T) {
@@ -139,12 +171,15 @@ func BenchmarkTake(b *testing.B) {
 		for _, keys := range []uint64{10_000, 1_000_000} {
 			b.Run(fmt.Sprint(kind, "/", keys), func(b *testing.B) {
 				s, l := open(b, Options{}), limits(1e6)[kind]
+				spray(s, 0, l, int(keys))
 				b.ReportAllocs()
+				b.ResetTimer()
 				b.RunParallel(func(pb *testing.PB) {
 					// The roomy slices keep two goroutines off one cache line.
-					ops := append(make([]store.Op, 0, 8), store.Op{Limit: l, Key: make([]byte, 12, 256), Amount: 1})
-					for now := start; pb.Next(); now++ {
-						binary.LittleEndian.PutUint64(ops[0].Key, rand.Uint64N(keys))
+					ops := append(make([]store.Op, 0, 8), store.Op{Limit: l, Key: make([]byte, 8, 256), Amount: 1})
+					random := rand.NewPCG(rand.Uint64(), 0)
+					for now := int64(keys); pb.Next(); now++ {
+						binary.LittleEndian.PutUint64(ops[0].Key, random.Uint64()>>32*keys>>32)
 						if err := s.Take(context.Background(), now, ops); err != nil {
 							b.Fatal(err)
 						}

@@ -5,117 +5,28 @@ import (
 	"context"
 	"slices"
 
-	"github.com/dchest/siphash"
-
 	"github.com/aforo-go/aforo/internal/store"
 )
 
-// A target is an op's counter, while its shard is locked.
-type target struct {
-	*binding
-	shard  *shard
-	fp     uint64
-	member uint64
-	// cramped marks a set for which the cap has no room to grow.
-	cramped bool
-
-	entry   *entry // nil if there is none yet
-	counter counter
-	t       int64 // now, or the counter's stamp if that is a little ahead
-}
-
-func (s *Store) aim(g *target, op *store.Op) {
-	b := s.bind(op.Limit)
-	g.binding, g.fp = b, b.fingerprint(op.Key)
-	g.shard = b.shard(g.fp)
-	if b.Kind == store.Set {
-		// Mixing in the key keeps members apart in an overflow set.
-		g.member = siphash.Hash(b.k0^g.fp, b.k1, op.Member)
-	}
-}
-
-// lock aims g at op, locks its shard and finds its entry.
-func (s *Store) lock(g *target, op *store.Op) {
+// lock locks the shard of op's counter, and finds the entry if there is one.
+func (s *Store) lock(op *store.Op) (b *binding, fp uint64, sh *shard, e *entry) {
 	for {
-		s.aim(g, op)
-		g.shard.mu.Lock()
-		if !g.shard.retired {
-			g.entry = g.shard.find(g.fp)
-			return
+		b = s.bind(op.Limit)
+		fp = b.fingerprint(op.Key)
+		sh = b.shard(fp)
+		sh.mu.Lock()
+		if !sh.retired {
+			return b, fp, sh, sh.find(fp)
 		}
-		g.shard.mu.Unlock()
+		sh.mu.Unlock()
 	}
 }
 
-// load brings the counter up to now. A counter that is only looked at keeps its
-// spill apart from any change that would show.
-func (g *target) load(now int64, look bool) {
-	c := &g.counter
-	if g.entry == nil {
-		*c, g.t = counter{at: now, index: g.index}, now
-		return
-	}
-	g.shard.unpack(g.entry, c)
-	if look && (g.Kind != store.Window || c.at > now+slack) {
-		c.spill = c.spill.clone()
-	}
-	if c.index != g.index {
-		if g.Kind == store.Bucket {
-			c.part, _ = mulAddDiv(c.part, g.Period, 0, g.table.numbersAt(c.index).Period)
-			c.part = min(c.part, g.Period-1)
-		}
-		c.index = g.index
-	}
-	if c.at > now+slack {
-		c.rewind(now)
-	}
-	g.t = max(now, c.at)
-	if x := c.spill; x != nil && x.ban > g.t && !look {
-		x.ban = c.banEnd(&g.numbers, g.t)
-	}
-	if g.Kind != store.Window {
-		c.advance(&g.numbers, g.t)
-	}
-}
-
-// save writes the counter back. It may move other entries of the shard.
-func (g *target) save(now int64) {
-	c := &g.counter
-	if g.entry == nil {
-		if c.used == 0 && c.spill == nil {
-			return
-		}
-		g.entry = g.shard.insert(g.fp, now)
-	}
-	if g.shard.pack(c, g.entry) && g.Kind != store.Set {
-		g.shard.makeRoom(now, g.fp)
-	}
-	g.table.store.touch()
-}
-
-// judge loads the counter that op is to be charged to, and judges op.
-func (g *target) judge(now int64, op *store.Op) {
-	look := op.Mode == store.Peek
-	if !look && (g.entry == nil || g.Kind == store.Set) {
-		g.claim(now)
-	}
-	g.load(now, look)
-	n := &g.numbers
-	if g.cramped {
-		n = g.shrunk()
-	}
-	g.counter.judge(n, now, g.t, op, g.member)
-	if op.Result.Refused {
-		g.counter.gauge(n, now, g.t, &op.Result)
-	}
-}
-
-// conclude finishes an op that fits.
-func (g *target) conclude(now int64, op *store.Op, charge bool) {
-	if charge {
-		g.counter.charge(&g.numbers, g.t, op, g.member)
-	}
-	g.counter.gauge(&g.numbers, now, g.t, &op.Result)
+func (s *Store) lockTarget(op *store.Op) target {
+	b, fp, _, e := s.lock(op)
+	g := target{entry: e}
+	g.aim(b, fp, op)
+	return g
 }
 
 // Take implements store.Store. It never fails.
@@ -126,8 +37,19 @@ func (s *Store) Take(_ context.Context, now int64, ops []store.Op) error {
 		return nil
 	}
 	op := &ops[0]
-	var g target
-	s.lock(&g, op)
+	b, fp, sh, e := s.lock(op)
+	if e != nil && b.quick(sh, e, now, op) {
+		s.touch()
+	} else {
+		takeOne(b, fp, e, now, op)
+	}
+	sh.mu.Unlock()
+	return nil
+}
+
+func takeOne(b *binding, fp uint64, e *entry, now int64, op *store.Op) {
+	g := target{entry: e}
+	g.aim(b, fp, op)
 	g.judge(now, op)
 	if !op.Result.Refused {
 		g.conclude(now, op, op.Mode != store.Peek)
@@ -135,8 +57,6 @@ func (s *Store) Take(_ context.Context, now int64, ops []store.Op) error {
 	if op.Mode != store.Peek {
 		g.save(now)
 	}
-	g.shard.mu.Unlock()
-	return nil
 }
 
 // usualOps is how many ops a Take can have without allocating.
@@ -179,7 +99,8 @@ func (s *Store) lockAll(targets []target, ops []store.Op, buf []*shard) []*shard
 	for {
 		shards := buf
 		for i := range ops {
-			s.aim(&targets[i], &ops[i])
+			b := s.bind(ops[i].Limit)
+			targets[i].aim(b, b.fingerprint(ops[i].Key), &ops[i])
 			shards = append(shards, targets[i].shard)
 		}
 		slices.SortFunc(shards, func(a, b *shard) int { return cmp.Compare(a.rank, b.rank) })
@@ -207,8 +128,7 @@ func (s *Store) Adjust(_ context.Context, now int64, ops []store.Op) error {
 	s.observe(now)
 	for i := range ops {
 		op := &ops[i]
-		var g target
-		s.lock(&g, op)
+		g := s.lockTarget(op)
 		if g.entry == nil && op.Amount > 0 { // the charge may have gone to an overflow counter
 			if e := g.shard.find(g.overflow()); e != nil {
 				g.fp, g.entry = e.fp, e
@@ -230,8 +150,7 @@ func (s *Store) Adjust(_ context.Context, now int64, ops []store.Op) error {
 // Reset implements store.Store. It never fails.
 func (s *Store) Reset(_ context.Context, ops []store.Op) error {
 	for i := range ops {
-		var g target
-		s.lock(&g, &ops[i])
+		g := s.lockTarget(&ops[i])
 		if g.entry != nil {
 			g.shard.unpack(g.entry, &g.counter)
 			g.counter.clear()
