@@ -168,3 +168,6 @@ func either(shapes [][]Field) []Field {
 	}
 	return merged
 }
+
+// TakesBody reports whether the operation has a body, described or not.
+func (op *Operation) TakesBody() bool { return op.body != nil }

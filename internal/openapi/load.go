@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,8 @@ import (
 // maxBytes bounds a description together with the files that it refers to.
 const maxBytes = 64 << 20
 
+var errNotDescription = errors.New(`it has no "openapi" or "swagger" field; give an OpenAPI 3 or Swagger 2 file`)
+
 // Read returns the operations and webhooks of an OpenAPI 3 or Swagger 2 file,
 // in order of path. A $ref may name a JSON or YAML file in the same folder or
 // below it, and nothing else.
@@ -42,27 +45,31 @@ func load(file string) (doc *openapi3.T, err error) {
 		}
 	}()
 	files := &folder{dir: filepath.Dir(file), left: maxBytes, cache: map[string][]byte{}}
-	data, err := files.read(os.Open(file))
+	tree, err := files.read(os.Open(file))
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(tree)
 	if err != nil {
 		return nil, err
 	}
 	loader := openapi3.NewLoader()
 	loader.ReadFromURIFunc = files.readRef
 	location := &url.URL{Path: filepath.Base(file)}
-
-	if swaggerField.Match(data) {
+	switch {
+	case tree["swagger"] != nil:
 		var old openapi2.T
-		if err := decodeSwagger(data, &old); err != nil {
+		if err := json.Unmarshal(data, &old); err != nil {
 			return nil, err
 		}
-		if old.Swagger != "" {
-			return openapi2conv.ToV3WithLoader(&old, loader, location)
+		return openapi2conv.ToV3WithLoader(&old, loader, location)
+	case tree["openapi"] != nil:
+		if err := json.Unmarshal(data, &doc); err != nil {
+			return nil, err
 		}
+		return doc, loader.ResolveRefsIn(doc, location)
 	}
-	if doc, err = loader.LoadFromDataWithPath(data, location); err == nil && doc.OpenAPI == "" {
-		err = errors.New(`it has no "openapi" or "swagger" field; give an OpenAPI 3 or Swagger 2 file`)
-	}
-	return doc, err
+	return nil, errNotDescription
 }
 
 // folder reads the files of one description.
@@ -72,7 +79,7 @@ type folder struct {
 	cache map[string][]byte
 }
 
-func (f *folder) read(file *os.File, err error) ([]byte, error) {
+func (f *folder) read(file *os.File, err error) (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +89,10 @@ func (f *folder) read(file *os.File, err error) ([]byte, error) {
 	if f.left -= int64(len(data)); f.left < 0 {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxBytes>>20)
 	}
-	return data, err
+	if err != nil {
+		return nil, err
+	}
+	return tidy(data)
 }
 
 func (f *folder) readRef(_ *openapi3.Loader, ref *url.URL) ([]byte, error) {
@@ -90,12 +100,14 @@ func (f *folder) readRef(_ *openapi3.Loader, ref *url.URL) ([]byte, error) {
 	if ref.Scheme != "" || ref.Host != "" || !filepath.IsLocal(ref.Path) || !described {
 		return nil, fmt.Errorf("the $ref %q is not a JSON or YAML file in the description's folder; bundle the description into one file", ref)
 	}
-	if data, ok := f.cache[ref.Path]; ok {
-		return data, nil
+	if f.cache[ref.Path] == nil {
+		tree, err := f.read(os.OpenInRoot(f.dir, ref.Path))
+		if err == nil {
+			f.cache[ref.Path], err = json.Marshal(tree)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", ref.Path, err)
+		}
 	}
-	data, err := f.read(os.OpenInRoot(f.dir, ref.Path))
-	if err == nil {
-		f.cache[ref.Path] = data
-	}
-	return data, err
+	return f.cache[ref.Path], nil
 }

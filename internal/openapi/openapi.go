@@ -25,6 +25,8 @@ type Operation struct {
 	// Routes has a pattern for each base path of the operation's servers. It is
 	// empty if no pattern can be written, as for a webhook without an address.
 	Routes []route.Pattern
+	// Hosts lists the servers' hosts, which Routes leave out.
+	Hosts []string
 	// Widened says that Routes match other operations too, since a pattern cannot
 	// hold part of a segment, such as {id}:send.
 	Widened bool
@@ -70,7 +72,9 @@ func describe(doc *openapi3.T, item *openapi3.PathItem, src *openapi3.Operation,
 		servers = item.Servers
 	}
 	if !op.Webhook || strings.HasPrefix(op.Path, "/") {
-		for _, base := range basePaths(servers) {
+		var bases []string
+		op.Hosts, bases = locate(servers)
+		for _, base := range bases {
 			path, widened := patternPath(base + "/" + op.Path)
 			if pattern, err := route.Parse(op.Method + " " + path); err == nil {
 				op.Routes, op.Widened = append(op.Routes, pattern), widened
@@ -111,10 +115,9 @@ func (op *Operation) readSecurity(choices openapi3.SecurityRequirements, schemes
 	}
 }
 
-// basePaths returns the different paths of servers. A variable with several
+// locate returns the hosts and the different paths of servers. A variable with several
 // values, or with none, stays a parameter.
-func basePaths(servers openapi3.Servers) []string {
-	var bases []string
+func locate(servers openapi3.Servers) (hosts, bases []string) {
 	for _, server := range servers {
 		if server == nil {
 			continue
@@ -125,22 +128,23 @@ func basePaths(servers openapi3.Servers) []string {
 				address = strings.ReplaceAll(address, "{"+name+"}", v.Default)
 			}
 		}
-		if _, rest, ok := strings.Cut(address, "//"); ok {
-			address = rest
+		_, located, absolute := strings.Cut(address, "//")
+		if absolute {
+			address = located
 		}
 		// What stands before the first slash is a host, unless it is a bare relative path.
 		first, rest, _ := strings.Cut(address, "/")
-		if address != server.URL || strings.ContainsAny(first, ".:{") || first == "localhost" {
-			address = rest
+		if absolute || strings.ContainsAny(first, ".:{") || first == "localhost" {
+			hosts, address = append(hosts, first), rest
 		}
 		if base := strings.Trim(address, "/"); !slices.Contains(bases, base) {
 			bases = append(bases, base)
 		}
 	}
 	if bases == nil {
-		return []string{""}
+		return hosts, []string{""}
 	}
-	return bases
+	return hosts, bases
 }
 
 // patternPath turns a path template into the path of a route.

@@ -19,6 +19,7 @@ var (
 		entrar ingreso autenticacion`)
 	signup      = vocab(`signup registrarse crearcuenta createaccount nuevacuenta`)
 	signupAlone = vocab(`register registration registrations registro registrar alta`)
+	accounts    = vocab(`user users account accounts customers members usuario usuarios cuenta cuentas clientes socios`)
 	neutral     = vocab(`api rest app web public mobile auth oauth oauth2 oidc openid connect jwt identity self service
 		admin user users account accounts customer customers member members new create es en
 		usuario usuarios cuenta cuentas cliente clientes autenticacion nuevo`)
@@ -139,3 +140,12 @@ func segments(path string) (before, last []string) {
 // FixedRecipient reports whether a path or a rule's name speaks of a contact
 // form, whose messages all go to the site's owner.
 func FixedRecipient(name string) bool { return contact.in(split(name)) }
+
+// Accounts reports whether a path ends in a collection of accounts, such as /api/users.
+func Accounts(path string) bool {
+	_, last := segments(path)
+	return accounts.is(last)
+}
+
+// ShortCode reports whether a path speaks of a second factor or a one-time code.
+func ShortCode(path string) bool { return code.in(split(path)) }
