@@ -59,7 +59,7 @@ func narrate(log *slog.Logger) func(context.Context, *aforo.Event) {
 	return func(_ context.Context, e *aforo.Event) {
 		for i := range e.Checks {
 			c := &e.Checks[i]
-			if c.Verdict == aforo.Allowed || !pace.Allow() {
+			if c.Verdict == aforo.Allowed || c.Shadow && !e.Decision.Allowed || !pace.Allow() {
 				continue
 			}
 			what := c.Verdict.String()

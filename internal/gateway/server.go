@@ -10,12 +10,9 @@ import (
 	"time"
 )
 
-const (
-	// MaxHeader caps a request's first line and headers together.
-	MaxHeader = 64 << 10
-	// headerSlack is what net/http allows beyond Server.MaxHeaderBytes.
-	headerSlack = 4 << 10
-)
+// maxHeader caps a request's first line and headers together. net/http lets up
+// to 8 KiB more pass.
+const maxHeader = 64 << 10
 
 // patience is how long a server waits for a client.
 type patience struct {
@@ -59,7 +56,7 @@ func newServer(handler http.Handler, config *tls.Config, logger *slog.Logger, p 
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: p.header,
 		IdleTimeout:       p.idle,
-		MaxHeaderBytes:    MaxHeader - headerSlack,
+		MaxHeaderBytes:    maxHeader,
 		ErrorLog:          boundedLog(logger),
 		BaseContext:       func(net.Listener) context.Context { return base },
 	}

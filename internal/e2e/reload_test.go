@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/aforo-go/aforo/internal/binarytest"
+)
+
+func save(t *testing.T, file, text string) {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(file), 0o700))
+	check(t, os.WriteFile(file, []byte(text), 0o600))
+}
+
+func limitOf(p *binarytest.Process) string { return get(p.URL).header.Get("X-RateLimit-Limit") }
+
+func TestAReloadKeepsCountersAndAppliesNewNumbers(t *testing.T) {
+	t.Parallel()
+	p := newApp(t, nil).gateway(t, perAddress("5/1h"))
+	ten := func() string { return statuses(10, 1, func(int) reply { return get(p.URL) }) }
+	equal(t, "at first", ten(), "200:5 429:5")
+	p.Signal(syscall.SIGHUP)
+	p.Await("policy reloaded", 1)
+	equal(t, "the same policy", ten(), "429:10")
+	save(t, p.PolicyFile+".new", perAddress("8/1h"))
+	check(t, os.Rename(p.PolicyFile+".new", p.PolicyFile))
+	p.Await("policy reloaded", 2)
+	equal(t, "a higher limit", ten(), "200:3 429:7")
+}
+
+func TestAConfigMapsSwapIsSeen(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	publish := func(version, limit string) {
+		save(t, filepath.Join(dir, version, "aforo.yaml"), perAddress(limit))
+		check(t, os.Symlink(version, filepath.Join(dir, "..data_tmp")))
+		check(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
+	}
+	publish("..1", "5/1h")
+	check(t, os.Symlink("..data/aforo.yaml", filepath.Join(dir, "aforo.yaml")))
+	p := newApp(t, nil).gateway(t, "", "--policy", filepath.Join(dir, "aforo.yaml"))
+	publish("..2", "6/1h")
+	p.Await("policy reloaded", 1)
+	equal(t, "limit", limitOf(p), "6")
+}
+
+func TestABadFileLeavesThePolicyAndSaysWhy(t *testing.T) {
+	t.Parallel()
+	p := newApp(t, nil).gateway(t, perAddress("50/1h"))
+	for i, text := range []string{perAddress("9/1h, brust: 2"), "", behindProxy} {
+		save(t, p.PolicyFile, text)
+		eventually(t, "the reload has failed", func() bool { return metric(p, `aforo_reloads_total{result="failed"}`) == float64(i+1) })
+		equal(t, "limit", limitOf(p), "50")
+	}
+	p.Await(`did you mean \"burst\"?`, 1)
+	check(t, os.Remove(p.PolicyFile))
+	p.Await("no such file", 1)
+	equal(t, "current", metric(p, "aforo_policy_current"), 0)
+
+	save(t, p.PolicyFile, perAddress("60/1h"))
+	p.Await("policy reloaded", 1)
+	equal(t, "limit", limitOf(p), "60")
+	equal(t, "current", metric(p, "aforo_policy_current"), 1)
+}
+
+func TestReloadsDropNoRequest(t *testing.T) {
+	t.Parallel()
+	p := newApp(t, nil).gateway(t, perAddress("1000000/1h"))
+	var (
+		done    atomic.Bool
+		clients sync.WaitGroup
+	)
+	defer clients.Wait()
+	defer done.Store(true)
+	for range 4 {
+		clients.Go(func() {
+			for !done.Load() {
+				equal(t, "status", get(p.URL).status, 200)
+			}
+		})
+	}
+	for i := range 50 {
+		p.Signal(syscall.SIGHUP)
+		p.Await("policy reloaded", i+1)
+	}
+}
