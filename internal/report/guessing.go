@@ -1,0 +1,188 @@
+package report
+
+import (
+	"fmt"
+	"hash/maphash"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/policy"
+)
+
+// guessingBars are how many addresses must fail at one account in how long. A
+// phone with a stale password changes address too, so slower needs more.
+var guessingBars = []struct {
+	addresses int
+	within    time.Duration
+}{{5, time.Hour}, {10, 24 * time.Hour}, {30, 7 * 24 * time.Hour}}
+
+const (
+	maxGuessers = 20_000
+	// typos is how many failures before a success make a typist.
+	typos = 3
+)
+
+// guessing finds one account failing from many addresses.
+type guessing struct {
+	scope    *scope
+	accounts *table[guessed, *guessed]
+}
+
+type guessed struct {
+	account aforo.KeyValue
+	target  target
+	from    map[netip.Addr]*guesser
+	// turns counts the changes of the failing address.
+	turns  int64
+	latest netip.Addr
+	// logins counts successes while many addresses were failing.
+	logins int64
+}
+
+type guesser struct {
+	span
+	held  int64 // refused by a limit that does not depend on the address
+	turn  int64
+	gotIn bool
+}
+
+func (g *guessed) notable() bool { return len(g.from) >= guessingBars[0].addresses }
+func (g *guessed) weight() int64 { return int64(len(g.from)) }
+func (g *guessed) size() int     { return len(g.from) }
+
+func newGuessing(s *scope) *guessing { return &guessing{s, newTable[guessed](s, 48*time.Hour)} }
+
+func (d *guessing) add(r *request) {
+	if r.account.Value == "" {
+		return
+	}
+	// Whoever guesses at codes has the password, so the two are kept apart.
+	key := maphash.String(seed, r.account.Value) + uint64(len(r.purpose))
+	if r.attempt == succeeded {
+		if g := d.accounts.find(key, r.second); g != nil {
+			d.succeed(g, r)
+		}
+		return
+	}
+	g, fresh := d.accounts.touch(key, r.second)
+	if fresh {
+		*g = guessed{account: d.scope.name(r.account), target: targetOf(r), from: map[netip.Addr]*guesser{}}
+	}
+	from := g.from[r.client]
+	if from == nil {
+		if len(g.from) == maxGuessers {
+			d.scope.overflowed = true
+			return
+		}
+		from = &guesser{}
+		g.from[r.client] = from
+		d.accounts.grew()
+	}
+	if g.latest != r.client {
+		g.latest = r.client
+		g.turns++
+	}
+	from.add(r)
+	from.turn = g.turns
+	if r.refused && d.scope.refusedBy(r, func(l *policy.Limit) bool { return !l.ByAddress() }) {
+		from.held += r.count
+	}
+}
+
+// succeed clears an address that has shown it knows the answer, unless it took
+// its turn in a crowd: that may be the guess that worked.
+func (d *guessing) succeed(g *guessed, r *request) {
+	from := g.from[r.client]
+	switch {
+	case from == nil:
+		if g.notable() && r.Time.Sub(g.lastFailure()) < time.Hour {
+			g.logins += r.count
+		}
+	case !g.notable(), from.requests <= typos && g.turns-from.turn < int64(guessingBars[0].addresses):
+		delete(g.from, r.client)
+		d.accounts.load--
+	default:
+		from.gotIn = true
+	}
+}
+
+func (g *guessed) lastFailure() time.Time {
+	if from := g.from[g.latest]; from != nil {
+		return from.to
+	}
+	return time.Time{}
+}
+
+// crowded reports whether enough addresses failed close enough together.
+func (g *guessed) crowded() bool {
+	var firsts, lasts []time.Time
+	for _, from := range g.from {
+		firsts, lasts = append(firsts, from.from), append(lasts, from.to)
+	}
+	for _, times := range [][]time.Time{firsts, lasts} {
+		slices.SortFunc(times, time.Time.Compare)
+		for _, bar := range guessingBars {
+			for i := bar.addresses; i <= len(times); i++ {
+				if times[i-1].Sub(times[i-bar.addresses]) <= bar.within {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func (d *guessing) findings(known *suspects) (found []Finding) {
+	for g := range d.accounts.all {
+		if !g.notable() || !g.crowded() {
+			continue
+		}
+		var all span
+		var held, gotIn, most int64
+		var involved []Client
+		for addr, from := range g.from {
+			all.join(from.span)
+			held, most = held+from.held, max(most, from.requests)
+			if from.gotIn {
+				gotIn++
+			}
+			involved = append(involved, Client{Key: policy.KeyIP, Value: d.scope.address(addr).Value, Requests: from.requests})
+		}
+		if 2*gotIn >= int64(len(g.from)) {
+			continue // a shared account, whose users all learned its new password
+		}
+		known.names[g.account] = true
+		for _, c := range involved {
+			known.names[aforo.Key(c.Key, c.Value)] = true
+		}
+
+		f := all.finding(Guessing, g.account.Name, g.account.Value)
+		f.Addresses, f.Route, f.Involved = int64(len(g.from)), g.target.route, busiest(involved, 2*maxListed)
+		f.Message = fmt.Sprintf("The %s %s was guessed at from %s addresses.", g.account.Name, g.account.Value, number(f.Addresses))
+		f.Evidence = []string{
+			fmt.Sprintf("%s at %s in %s, at most %s from one address.", plural(all.requests, "failed attempt"), g.target, all.length(), number(most)),
+			d.scope.refusals(all),
+		}
+		if gotIn > 0 {
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s of these addresses then got in: check the account.", number(gotIn)))
+		}
+		if g.logins > 0 {
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s from other addresses succeeded meanwhile: the owner, or a right guess.", plural(g.logins, "attempt")))
+		}
+		if 2*held >= all.requests {
+			f.Action, f.Remedy = gotIn > 0, "A limit on the account is holding. Tell its owner."
+		} else {
+			limit := "10/1h"
+			if g.target.purpose == policy.OTP {
+				limit = "5/1h"
+			}
+			f.Action = true
+			f.Remedy = fmt.Sprintf("Count failures by %s: a limit by address cannot stop someone who has many addresses.", g.account.Name)
+			f.Policy = d.scope.ruleLines(string(g.target.purpose)+"-by-"+g.account.Name, g.target.route, g.account.Name, g.target.failureFields(g.account.Name, limit)...)
+		}
+		found = append(found, f)
+	}
+	return found
+}
