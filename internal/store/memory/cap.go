@@ -70,7 +70,7 @@ func (sh *shard) makeRoom(now int64, asking uint64) bool {
 	if sh.hasRoom() {
 		return true
 	}
-	if sh.rest > 0 {
+	if sh.rest > 0 && now < sh.restEnd {
 		sh.rest--
 		return false
 	}
@@ -78,6 +78,7 @@ func (sh *shard) makeRoom(now int64, asking uint64) bool {
 	sh.evict(now, asking)
 	// A scan that frees little is paid for by resting.
 	sh.rest = max(count/(4*evictPart)-int(used-sh.used), 0)
+	sh.restEnd = now + sweepEvery.Microseconds()
 	return sh.used < used
 }
 
@@ -175,7 +176,6 @@ func (s *Store) sweep(now int64) {
 		}
 		if weight > sh.used/(2*evictPart) {
 			sh.rebuild(idle, 0)
-			sh.rest = 0
 			s.touch()
 		}
 		sh.mu.Unlock()

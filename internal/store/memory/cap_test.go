@@ -165,16 +165,17 @@ func TestTenMillionKeysStayWithinTheDefaultCap(t *testing.T) {
 	if testing.Short() {
 		t.Skip("takes seconds")
 	}
+	const maxKeys, batch = DefaultMaxKeys / scaleDown, 1_000_000 / scaleDown
 	before := heap()
-	s, l := open(t, Options{}), limits(5)["window"]
+	s, l := open(t, Options{MaxKeys: maxKeys}), limits(5)["window"]
 	for range 6 {
 		take(s, start, op(l, "offender", 0))
 	}
-	for million := range int64(sprayedMillions) {
-		spray(s, start+million*second, l, 1_000_000)
+	for i := range int64(10) {
+		spray(s, start+i*second, l, batch)
 		got := heap() - before
-		t.Logf("%d million keys: %d MB", million+1, got/1e6)
-		if got > min((million+1)*1_000_000, DefaultMaxKeys)*KeySize {
+		t.Logf("%d keys: %d MB", (i+1)*batch, got/1e6)
+		if got > min((i+1)*batch, maxKeys)*KeySize {
 			t.Fatalf("over %d B a key: %+v", KeySize, s.Stats())
 		}
 	}

@@ -2,4 +2,4 @@
 
 package memory
 
-const sprayedMillions = 10
+const scaleDown = 1

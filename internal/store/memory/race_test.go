@@ -2,5 +2,5 @@
 
 package memory
 
-// The race detector makes each key cost many times more. This still passes the cap.
-const sprayedMillions = 2
+// The race detector makes a key so slow that the largest test is scaled down.
+const scaleDown = 20

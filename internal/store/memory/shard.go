@@ -38,10 +38,12 @@ type shard struct {
 	count   int
 
 	spills []*spill
-	used   int64    // of the cap
-	rest   int      // how many requests for room to turn down before evicting again
-	rank   int      // in the order of locking
-	_      [16]byte // fills two cache lines
+	used   int64 // of the cap
+	// The next rest requests for room are turned down without a scan, until restEnd.
+	rest    int
+	restEnd int64
+	rank    int     // in the order of locking
+	_       [8]byte // fills two cache lines
 }
 
 // probe returns fp's entry, or else the free one where it belongs.
