@@ -36,10 +36,12 @@ type ledger struct {
 type entry struct {
 	counter, member uint64
 	slot            int64
+	// debt marks what a bucket's charges came to beyond their reservations.
+	debt bool
 }
 
 func entryOf(op *store.Op) entry {
-	e := entry{counterOf(op), memberOf(op), op.Result.At}
+	e := entry{counter: counterOf(op), member: memberOf(op), slot: op.Result.At}
 	switch limit := op.Limit; {
 	case limit.Kind == store.Set:
 		e.slot = 0
@@ -66,7 +68,7 @@ func (l *ledger) keepLocked(op store.Op) (store.Op, bool) {
 func (l *ledger) charge(op *store.Op) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.addLocked(op, op.Amount)
+	l.addLocked(entryOf(op), op, op.Amount)
 }
 
 // amend settles a charge that was made without the shared store.
@@ -74,14 +76,15 @@ func (l *ledger) amend(op *store.Op) {
 	if op.Delta == 0 || op.Limit.Kind == store.Set && (op.Delta > 0 || !op.Result.Added) {
 		return
 	}
+	e := entryOf(op)
+	e.debt = op.Limit.Kind == store.Bucket && op.Delta > 0
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.addLocked(op, op.Delta)
+	l.addLocked(e, op, op.Delta)
 }
 
-func (l *ledger) addLocked(op *store.Op, delta int64) {
-	e, at := entryOf(op), op.Result.At
-	sum := l.charges[e]
+func (l *ledger) addLocked(e entry, op *store.Op, delta int64) {
+	sum, at := l.charges[e], op.Result.At
 	if sum == nil {
 		if delta < 0 && at <= l.lostUntil {
 			return
@@ -142,8 +145,8 @@ func (l *ledger) drain() []store.Op {
 			continue
 		}
 		// A bucket is charged as of now for tokens that have long come back,
-		// so an outage may empty it but not leave it in debt.
-		if op.Limit.Kind == store.Bucket {
+		// so what was admitted may empty it but not leave it in debt.
+		if op.Limit.Kind == store.Bucket && !e.debt {
 			op.Delta = min(op.Delta, op.Limit.Capacity()-spent[e.counter])
 			spent[e.counter] += op.Delta
 		}

@@ -44,24 +44,40 @@ func (s *shares) of(limit *store.Limit) *store.Limit {
 	return &share
 }
 
-// record returns the op that tells a store of op's charge, made at that time.
-func record(op *store.Op, limit *store.Limit, at int64) store.Op {
-	return store.Op{Limit: limit, Key: op.Key, Member: op.Member, Delta: op.Amount, Result: store.Result{At: at}}
-}
-
 // mirrorCharges tells the local store what the shared one has charged.
 func (s *Store) mirrorCharges(ctx context.Context, now int64, ops []store.Op) {
 	scratch, shares, latest := borrowOps(), s.shares.Load(), now
 	records := scratch.ops
 	for i := range ops {
-		if op := &ops[i]; op.Result.Charged {
-			at := op.Result.At - s.learnSkew(op.Result.At-now)
-			records, latest = append(records, record(op, shares.of(op.Limit), at)), max(latest, at)
+		op := &ops[i]
+		if !op.Result.Charged {
+			continue
 		}
+		at := op.Result.At - s.learnSkew(op.Result.At-now)
+		if op.Limit.Kind == store.Bucket {
+			s.mirrorTokens(ctx, now, shares.of(op.Limit), op.Key, op.Amount)
+			continue
+		}
+		record := store.Op{Limit: shares.of(op.Limit), Key: op.Key, Member: op.Member, Delta: op.Amount, Result: store.Result{At: at}}
+		records, latest = append(records, record), max(latest, at)
 	}
 	// A record dated after now would move, and its settlement would miss it.
 	_ = s.local.Adjust(ctx, latest, records) // never fails
 	scratch.release(records)
+}
+
+// mirrorTokens takes up to amount from a local bucket. A client that keeps to
+// one instance may rightly spend more than the share for days, and must not
+// find that standing as debt when an outage begins.
+func (s *Store) mirrorTokens(ctx context.Context, now int64, share *store.Limit, key []byte, amount int64) {
+	scratch := borrowOps()
+	ops := append(scratch.ops, store.Op{Limit: share, Key: key, Amount: amount})
+	_ = s.local.Take(ctx, now, ops)
+	if r := ops[0].Result; r.Refused && r.Remaining > 0 {
+		ops[0].Amount = r.Remaining
+		_ = s.local.Take(ctx, now, ops)
+	}
+	scratch.release(ops)
 }
 
 // learnSkew returns the skew, which follows the clocks only when they are far
@@ -82,7 +98,14 @@ func (s *Store) mirrorAdjustments(ctx context.Context, now int64, ops []store.Op
 	for i := range copies {
 		op := &copies[i]
 		op.Limit, op.Result.At = shares.of(op.Limit), op.Result.At-skew
-		op.Held = op.Held && op.Result.Local // the mirror holds nothing
+		if op.Result.Local {
+			continue
+		}
+		op.Held = false // the mirror holds nothing
+		if op.Limit.Kind == store.Bucket && op.Delta > 0 {
+			s.mirrorTokens(ctx, now, op.Limit, op.Key, op.Delta)
+			op.Delta = 0
+		}
 	}
 	_ = s.local.Adjust(ctx, now, copies)
 	scratch.release(copies)
