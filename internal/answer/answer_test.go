@@ -57,8 +57,8 @@ func TestWaitsRoundUp(t *testing.T) {
 		121 * time.Minute:        {"3 hours", "3 horas"},
 		365 * 24 * time.Hour:     {"365 days", "365 días"},
 	} {
-		if got := RetryIn(d); !strings.Contains(got.English, ">"+want.English+"<") || !strings.Contains(got.Spanish, ">"+want.Spanish+"<") {
-			t.Errorf("RetryIn(%v) = %q", d, got)
+		if got := (Text{Wait(d, English), Wait(d, Spanish)}); !strings.Contains(got.English, ">"+want.English+"<") || !strings.Contains(got.Spanish, ">"+want.Spanish+"<") {
+			t.Errorf("Wait(%v) = %q", d, got)
 		}
 	}
 }

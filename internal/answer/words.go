@@ -23,7 +23,7 @@ var words = [len(kinds)]struct{ title, what, next Text }{
 		Text{"Your form was not sent", "Tu formulario no se ha enviado"},
 		Text{
 			"Our spam filter stopped it. If you filled it in yourself, we are sorry.",
-			"Nuestro filtro de spam lo ha detenido. Si lo completaste tú, lo sentimos.",
+			"Nuestro filtro de spam lo ha detenido. Si lo escribiste tú, lo sentimos.",
 		},
 		Text{
 			"Go back, copy what you wrote and reload the page. Fill in the form without autofill, wait a few seconds and send it again. Cookies must be allowed for this site.",
@@ -41,7 +41,7 @@ var words = [len(kinds)]struct{ title, what, next Text }{
 		Text{"Sign in and try again.", "Inicia sesión y vuelve a intentarlo."},
 	},
 	Unavailable: {
-		Text{"This is unavailable for a moment", "No está disponible en este momento"},
+		Text{"This is unavailable for a moment", "No está disponible por ahora"},
 		Text{"The problem is on our side, and your request did not go through.", "El problema es nuestro y tu solicitud no se ha procesado."},
 		later,
 	},
@@ -69,7 +69,7 @@ func problemPage(p Problem, l Language) Page {
 	w := &words[p.Kind]
 	next := w.next.In(l)
 	if p.RetryAfter > 0 && p.Kind != Closed && p.Kind != Caught {
-		next = RetryIn(p.RetryAfter).In(l)
+		next = retryIn.In(l) + Wait(p.RetryAfter, l) + "."
 	}
 	body := "<p>" + w.what.In(l) + "</p><p>" + next + "</p>"
 	if p.Kind == Invalid && p.Detail != "" {
@@ -89,9 +89,9 @@ var units = [...]struct {
 	{86400, 1 << 62, Text{"day", "día"}, Text{"days", "días"}},
 }
 
-// RetryIn is the sentence, in HTML, that tells a person how long to wait. It
-// rounds up, so whoever waits that long has waited enough.
-func RetryIn(wait time.Duration) Text {
+// Wait returns a wait in words, as HTML. It rounds up, so whoever waits that
+// long has waited enough.
+func Wait(wait time.Duration, l Language) string {
 	var n int64
 	var name Text
 	for _, u := range units {
@@ -103,8 +103,5 @@ func RetryIn(wait time.Duration) Text {
 			break
 		}
 	}
-	in := func(l Language) string {
-		return retryIn.In(l) + "<strong>" + strconv.FormatInt(n, 10) + " " + name.In(l) + "</strong>."
-	}
-	return Text{in(English), in(Spanish)}
+	return `<strong class="wait">` + strconv.FormatInt(n, 10) + " " + name.In(l) + "</strong>"
 }

@@ -20,7 +20,7 @@ func (f *fixture) known(account string) bool { return f.Known(f.t.Context(), f.g
 func TestDeviceIsKnownForExactlyItsAccounts(t *testing.T) {
 	f := newFixture(t, nil)
 	f.login(f.get(), "ana", "luis")
-	for account, want := range map[string]bool{"ana": true, "luis": true, "Ana": false, "ana ": false, "": false} {
+	for account, want := range map[string]bool{"ana": true, "luis": true, "Ana": false, "ana\x00": false, "": false} {
 		if got := f.known(account); got != want {
 			t.Errorf("known(%q) = %v", account, got)
 		}
@@ -104,4 +104,16 @@ func TestFormTimeline(t *testing.T) {
 	f.noSecret.Store(true)
 	send("contact", "")
 	send("contact", ReasonHoneypot, "x")
+}
+
+func TestFormScriptNeedsNoRuleNameForTheOnlyForm(t *testing.T) {
+	f := newFixture(t, nil)
+	if w := f.serve("GET", Prefix+"form", ""); w.Code != 404 {
+		t.Errorf("with several forms: %d", w.Code)
+	}
+	delete(f.config.Forms, "signup")
+	delete(f.config.Forms, "untimed")
+	if got := decode[struct{ Name string }](t, f.serve("GET", Prefix+"form", ""), 200); got.Name != "website" || len(f.cookies) != 1 {
+		t.Errorf("got %+v and cookies %v", got, f.cookies)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"html"
 	"html/template"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -90,8 +91,7 @@ func (g *Guard) CheckForm(ctx context.Context, h http.Header, rule string, honey
 func (g *Guard) describeForm(w http.ResponseWriter, r *http.Request, secret []byte) ([]byte, error) {
 	rule := r.URL.Query().Get("rule")
 	if rule == "" && len(g.config.Forms) == 1 {
-		for rule = range g.config.Forms {
-		}
+		rule = slices.Collect(maps.Keys(g.config.Forms))[0]
 	}
 	form := g.config.Forms[rule]
 	if form == nil {

@@ -84,7 +84,7 @@ func (g *Guard) page(r *http.Request, c Challenge, query string) answer.Page {
 	}
 	var wait string
 	if c.RetryAfter > 0 {
-		wait = " " + orWait.In(l) + " " + answer.RetryIn(c.RetryAfter).In(l)
+		wait = " " + orWait.In(l) + answer.Wait(c.RetryAfter, l) + "."
 	}
 
 	var b strings.Builder

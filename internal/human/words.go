@@ -22,7 +22,7 @@ var (
 		English: "This helps keep automated traffic off the site. It takes a few seconds. Your form has not been sent yet.",
 		Spanish: "Así protegemos el sitio del tráfico automático. Tarda unos segundos. Tu formulario aún no se ha enviado.",
 	}
-	passed = answer.Text{English: "Thank you. One moment…", Spanish: "Gracias. Un momento…"}
+	passed = answer.Text{English: "Thank you. One moment…", Spanish: "Gracias. Un instante…"}
 	ask    = answer.Text{
 		English: "The check is done. Another site sent you here: continue if you meant to open this page.",
 		Spanish: "La comprobación terminó. Llegaste desde otro sitio: continúa si querías abrir esta página.",
@@ -48,7 +48,7 @@ var (
 		English: "The check did not finish. Make sure that you are online and try again.",
 		Spanish: "La comprobación no terminó. Revisa tu conexión y vuelve a intentarlo.",
 	}
-	orWait = answer.Text{English: "Waiting also works.", Spanish: "También basta con esperar."}
+	orWait = answer.Text{English: "Or come back in ", Spanish: "O regresa dentro de "}
 
 	retryButton    = answer.Text{English: "Try again", Spanish: "Reintentar"}
 	continueButton = answer.Text{English: "Continue", Spanish: "Continuar"}

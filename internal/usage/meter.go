@@ -78,7 +78,9 @@ func (m *Meter) Write(p []byte) (int, error) {
 }
 
 // Close returns the cost, if the answer reported one. final is false when the
-// answer was cut or the figure is partial: the real cost may be higher.
+// answer was cut or the figure is partial: the real cost may be higher. Only
+// llm streams say when they end: for body.a.b, a cut between two events or
+// lines is for the caller to notice.
 func (m *Meter) Close() (cost int64, reported, final bool) {
 	if m.name != "" {
 		cost, reported = headerCost(m.header, m.name)
