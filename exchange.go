@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/felixge/httpsnoop"
@@ -28,6 +29,7 @@ type exchange struct {
 	outer   *exchange // of another limiter around this one
 
 	answered bool
+	whole    bool                    // the handler returned, with the client still there
 	meters   map[string]*usage.Meter // by the rule's `settle`
 
 	mu      sync.Mutex
@@ -40,6 +42,7 @@ func (x *exchange) serve(next http.Handler) {
 	defer x.finish() // after a panic too, as when the proxy's stream is cut
 	next.ServeHTTP(x.wrap(), x.request.WithContext(context.WithValue(ctx, reportContext{}, x)))
 	x.answer(http.StatusOK)
+	x.whole = ctx.Err() == nil
 }
 
 func (x *exchange) wrap() http.ResponseWriter {
@@ -132,7 +135,8 @@ func (x *exchange) finish() {
 	o := x.report(Outcome{})
 	for from, m := range x.meters {
 		if cost, found, final := m.Close(); found && o.Cost == nil {
-			x.tab.measure(from, cost, final)
+			// A model's stream marks its own end. Any other, cut between events, looks complete.
+			x.tab.measure(from, cost, final && (x.whole || from == "llm" || strings.HasPrefix(from, "header.")))
 		}
 	}
 	_ = x.limiter.Settle(x.request.Context(), Ticket{x.tab}, o)

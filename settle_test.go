@@ -233,3 +233,16 @@ func TestTicketTravelsAndSettlesOnce(t *testing.T) {
 	s.advance(61 * time.Minute)
 	equal(t, "expired", errors.Is(settle(text), aforo.ErrTicket), true)
 }
+
+func TestRunningTotalOfAnAbandonedStreamIsNotFinal(t *testing.T) {
+	s := newSite(t, "rules: {job: {route: /job, cost: {default: 100, settle: body.spent}, by: all, limit: 1000/1d, count: cost}}")
+	ctx, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
+	s.app = func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, "data: {\"spent\":1}\n\n")
+		hangUp()
+	}
+	s.serve(call{line: "POST /job"}.request().WithContext(ctx))
+	equal(t, "left", s.remaining("job"), 900)
+}
