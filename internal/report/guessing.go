@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"hash/maphash"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -11,17 +13,26 @@ import (
 	"github.com/aforo-go/aforo/policy"
 )
 
-// guessingBars are how many addresses must fail at one account in how long. A
-// phone with a stale password changes address too, so slower needs more.
-var guessingBars = []struct {
+// bar is how many addresses must fail at one account in how long.
+type bar struct {
 	addresses int
 	within    time.Duration
-}{{5, time.Hour}, {10, 24 * time.Hour}, {30, 7 * 24 * time.Hour}}
+}
+
+// A phone with a stale password changes address too, so slower needs more,
+// unless the addresses are with too many providers for one person.
+var (
+	quickly   = bar{5, time.Hour}
+	bars      = []bar{quickly, {10, 24 * time.Hour}, {30, 7 * 24 * time.Hour}}
+	scattered = bar{6, 7 * 24 * time.Hour}
+)
 
 const (
 	maxGuessers = 20_000
 	// typos is how many failures before a success make a typist.
 	typos = 3
+	// maxRoaming is more addresses than one person's devices have.
+	maxRoaming = 500
 )
 
 // guessing finds one account failing from many addresses.
@@ -35,8 +46,9 @@ type guessed struct {
 	target  target
 	from    map[netip.Addr]*guesser
 	// turns counts the changes of the failing address.
-	turns  int64
-	latest netip.Addr
+	turns       int64
+	latest      netip.Addr
+	lastFailure time.Time
 	// logins counts successes while many addresses were failing.
 	logins int64
 }
@@ -45,10 +57,11 @@ type guesser struct {
 	span
 	held  int64 // refused by a limit that does not depend on the address
 	turn  int64
+	agent uint64
 	gotIn bool
 }
 
-func (g *guessed) notable() bool { return len(g.from) >= guessingBars[0].addresses }
+func (g *guessed) notable() bool { return len(g.from) >= quickly.addresses }
 func (g *guessed) weight() int64 { return int64(len(g.from)) }
 func (g *guessed) size() int     { return len(g.from) }
 
@@ -85,53 +98,71 @@ func (d *guessing) add(r *request) {
 		g.turns++
 	}
 	from.add(r)
-	from.turn = g.turns
+	from.turn, from.agent, g.lastFailure = g.turns, r.agent(), r.end()
 	if r.refused && d.scope.refusedBy(r, func(l *policy.Limit) bool { return !l.ByAddress() }) {
 		from.held += r.count
 	}
 }
 
 // succeed clears an address that has shown it knows the answer, unless it took
-// its turn in a crowd: that may be the guess that worked.
+// its turn in a crowd: that may be the guess that worked. The same browser's
+// failures elsewhere with the same provider are cleared with it.
 func (d *guessing) succeed(g *guessed, r *request) {
-	from := g.from[r.client]
+	before, from := len(g.from), g.from[r.client]
 	switch {
 	case from == nil:
-		if g.notable() && r.Time.Sub(g.lastFailure()) < time.Hour {
+		if g.notable() && r.Time.Sub(g.lastFailure) < time.Hour {
 			g.logins += r.count
 		}
-	case !g.notable(), from.requests <= typos && g.turns-from.turn < int64(guessingBars[0].addresses):
+	case !g.notable(), g.turns-from.turn < int64(quickly.addresses) && from.requests <= typos:
 		delete(g.from, r.client)
-		d.accounts.load--
 	default:
 		from.gotIn = true
 	}
-}
-
-func (g *guessed) lastFailure() time.Time {
-	if from := g.from[g.latest]; from != nil {
-		return from.to
+	if r.UserAgent != "" && len(g.from) <= maxRoaming {
+		own := map[netip.Addr]*guesser{}
+		for addr, from := range g.from {
+			if from.agent == r.agent() && provider(addr) == provider(r.client) {
+				own[addr] = from
+			}
+		}
+		if !quickly.metBy(own) {
+			maps.DeleteFunc(g.from, func(addr netip.Addr, _ *guesser) bool { return own[addr] != nil })
+		}
 	}
-	return time.Time{}
+	d.accounts.load += len(g.from) - before
 }
 
-// crowded reports whether enough addresses failed close enough together.
-func (g *guessed) crowded() bool {
+// provider stands in for the network operator, which a log does not name.
+func provider(addr netip.Addr) netip.Addr {
+	prefix, _ := addr.Prefix(min(addr.BitLen()/2, 32))
+	return prefix.Addr()
+}
+
+func (b bar) metBy(from map[netip.Addr]*guesser) bool {
 	var firsts, lasts []time.Time
-	for _, from := range g.from {
-		firsts, lasts = append(firsts, from.from), append(lasts, from.to)
+	for _, g := range from {
+		firsts, lasts = append(firsts, g.from), append(lasts, g.to)
 	}
 	for _, times := range [][]time.Time{firsts, lasts} {
 		slices.SortFunc(times, time.Time.Compare)
-		for _, bar := range guessingBars {
-			for i := bar.addresses; i <= len(times); i++ {
-				if times[i-1].Sub(times[i-bar.addresses]) <= bar.within {
-					return true
-				}
+		for i := b.addresses; i <= len(times); i++ {
+			if times[i-1].Sub(times[i-b.addresses]) <= b.within {
+				return true
 			}
 		}
 	}
 	return false
+}
+
+func (g *guessed) crowded() bool {
+	providers := map[netip.Addr]*guesser{}
+	for addr, from := range g.from {
+		if other := providers[provider(addr)]; other == nil || cmp.Or(from.from.Compare(other.from), from.to.Compare(other.to)) < 0 {
+			providers[provider(addr)] = from
+		}
+	}
+	return scattered.metBy(providers) || slices.ContainsFunc(bars, func(b bar) bool { return b.metBy(g.from) })
 }
 
 func (d *guessing) findings(known *suspects) (found []Finding) {

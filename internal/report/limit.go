@@ -160,7 +160,7 @@ func (t *limitTally) export(whole *series, known *suspects) *Limit {
 		}
 	}
 	out.Who = busiest(out.Who, maxListed)
-	out.Ordinary = t.ordinary()
+	out.Ordinary = t.ordinary(time.Duration(whole.step*int64(len(whole.points))) * time.Second)
 	return &out
 }
 
@@ -191,7 +191,8 @@ func (t *limitTally) lack() string {
 	return fmt.Sprintf("the log has no %s; if a field of another name holds it, add --field %s=NAME", strings.Join(keys, " or no "), keys[0])
 }
 
-func (t *limitTally) ordinary() *Ordinary {
+// ordinary suggests a number only if enough clients were seen, for a whole period at least.
+func (t *limitTally) ordinary(seen time.Duration) *Ordinary {
 	if len(t.peaks) == 0 {
 		return nil
 	}
@@ -210,11 +211,16 @@ func (t *limitTally) ordinary() *Ordinary {
 		o.Highest, below = peak, below+t.peaks[peak]
 	}
 	l := t.declared.Limit
-	if o.Clients < fewestOrdinary && !slices.Equal(l.By, []string{policy.KeyAll}) {
+	if seen < l.Rate.Per || o.Clients < fewestOrdinary && !slices.Equal(l.By, []string{policy.KeyAll}) {
 		return o
 	}
 	// Twice what nearly everyone needs, and enough for the busiest unless it is far out.
-	suggested := max(2*o.P99, min(t.capacity, 5))
+	// An address keeps room for a few people, whether or not the log has shown them.
+	least := int64(5)
+	if l.ByAddress() {
+		least = 30
+	}
+	suggested := max(2*o.P99, min(t.capacity, least))
 	if o.Highest <= 10*o.P99 {
 		suggested = max(suggested, o.Highest+o.Highest/4)
 	}

@@ -65,15 +65,15 @@ func (l *Limit) Remarks() (remarks []string) {
 	if o.Clients < fewestOrdinary {
 		remarks = append(remarks, fmt.Sprintf("Ordinary use peaked at %s of %s (%s).", number(o.Highest), number(o.Capacity), plural(o.Clients, "client")))
 	} else {
-		remarks = append(remarks, fmt.Sprintf("Of %s, half of the %s ordinary clients needed at most %s, 99%% at most %s, and the busiest %s.",
-			number(o.Capacity), number(o.Clients), number(o.Median), number(o.P99), number(o.Highest)))
+		remarks = append(remarks, fmt.Sprintf("At their peak, half of %s ordinary clients needed up to %s of the %s; 99%% up to %s; the busiest %s.",
+			number(o.Clients), number(o.Median), number(o.Capacity), number(o.P99), number(o.Highest)))
 	}
 	switch {
 	case o.Suggested == "":
 	case o.Above == 0:
-		remarks = append(remarks, fmt.Sprintf("Suggested %s, which leaves room for all of them.", o.Suggested))
+		remarks = append(remarks, fmt.Sprintf(`Suggested: "%s", which leaves room for all of them.`, o.Suggested))
 	default:
-		remarks = append(remarks, fmt.Sprintf("Suggested %s, which is too little for %s of them.", o.Suggested, number(o.Above)))
+		remarks = append(remarks, fmt.Sprintf(`Suggested: "%s", which is too little for %s of them.`, o.Suggested, number(o.Above)))
 	}
 	return remarks
 }

@@ -141,6 +141,8 @@ func (r *request) judge() attempt {
 // end is the time of the last request that the observation stands for.
 func (r *request) end() time.Time { return cmp.Or(r.Last, r.Time) }
 
+func (r *request) agent() uint64 { return maphash.String(seed, r.UserAgent) }
+
 // who identifies the client by its identity, or else its address.
 func (r *request) who() uint64 {
 	if r.identity.Value != "" {

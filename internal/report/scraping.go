@@ -16,7 +16,7 @@ import (
 )
 
 // A scraper has breadth and time, and one mark of a machine: it goes in order,
-// or it seldom sees a page twice and keeps either a beat or all hours.
+// or it seldom sees a page twice and keeps a beat, or all hours, or is blind.
 const (
 	scrapePages = 200
 	scrapeTime  = 6 * time.Hour
@@ -29,6 +29,8 @@ const (
 type scraping struct {
 	scope   *scope
 	readers *table[reader, *reader]
+	// Whether browsers load assets from this server at all.
+	requests, assets int64
 }
 
 // reader is one client's requests for pages, assets aside.
@@ -39,6 +41,10 @@ type reader struct {
 	addresses distinct
 	writes    int64
 	assets    int64
+	agent     uint64
+	// shared says that the client has several user agents, and expectsAssets that it
+	// calls itself a browser on a site whose browsers load assets.
+	shared, expectsAssets bool
 
 	trails         [3]trail
 	steps, ordered int64
@@ -62,9 +68,14 @@ func (c *reader) weight() int64 { return int64(len(c.pages.smallest)) }
 func (c *reader) size() int     { return (len(c.pages.smallest) + len(c.addresses.smallest)) / 64 }
 func (c *reader) notable() bool { return c.marks() != nil }
 
-func newScraping(s *scope) *scraping { return &scraping{s, newTable[reader](s, 48*time.Hour)} }
+func newScraping(s *scope) *scraping {
+	return &scraping{scope: s, readers: newTable[reader](s, 48*time.Hour)}
+}
 
 func (d *scraping) add(r *request) {
+	if d.requests += r.count; r.asset {
+		d.assets += r.count
+	}
 	if r.asset || r.Method != http.MethodGet {
 		if c := d.readers.find(r.who(), r.second); c != nil && r.asset {
 			c.assets += r.count
@@ -78,7 +89,7 @@ func (d *scraping) add(r *request) {
 	}
 	c, fresh := d.readers.touch(r.who(), r.second)
 	if fresh {
-		c.who = d.scope.whoName(r)
+		c.who, c.agent = d.scope.whoName(r), r.agent()
 	} else {
 		gap := r.Time.Sub(c.to)
 		if c.gaps++; gap > 0 && gap <= 2*c.gap && c.gap <= 2*gap {
@@ -87,6 +98,8 @@ func (d *scraping) add(r *request) {
 		c.gap = gap
 	}
 	c.add(r)
+	c.shared = c.shared || c.agent != r.agent()
+	c.expectsAssets = 10*d.assets > d.requests && strings.HasPrefix(r.UserAgent, "Mozilla/")
 	c.watches[r.second%86400/(3*3600)]++
 
 	selector := selector(r.query)
@@ -197,8 +210,11 @@ func (c *reader) marks() (marks []string) {
 	if float64(c.steady) >= onBeat*float64(c.gaps) {
 		marks = append(marks, fmt.Sprintf("Cadence: %s of its pauses are about as long as the one before.", percent(c.steady, c.gaps)))
 	}
-	if least := int64(slices.Min(c.watches[:])); 16*least >= c.requests && 10*c.assets < c.requests {
-		marks = append(marks, "Hours: it reads day and night alike, and loads no images or styles.")
+	if least := int64(slices.Min(c.watches[:])); 16*least >= c.requests && (!c.shared || 10*c.assets < c.requests) {
+		marks = append(marks, "Hours: it reads day and night alike.")
+	}
+	if c.expectsAssets && c.assets == 0 && pages >= 3*scrapePages/2 {
+		marks = append(marks, "It calls itself a browser, yet never loads an image, a script or a style.")
 	}
 	return marks
 }

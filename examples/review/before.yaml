@@ -1,0 +1,14 @@
+# Everything is counted by address.
+rules:
+  otp:
+    route: POST /login/verify
+    protects: otp
+    code: {digits: 6, lifetime: 10m}
+    by: ip
+    limit: 5/10m
+
+  catalog:
+    route: GET /catalog/*
+    protects: search
+    by: ip
+    limit: 60/1m
