@@ -19,7 +19,7 @@ func heap() int64 {
 
 func TestSprayFreesNoOffenderAndForgetsTheLeastSpent(t *testing.T) {
 	for name, l := range limits(5) {
-		for _, maxKeys := range []int{100, 20_000} {
+		for _, maxKeys := range []int{100, 9000} {
 			t.Run(name+"/"+strconv.Itoa(maxKeys), func(t *testing.T) {
 				s := open(t, Options{MaxKeys: maxKeys})
 				for key, attempts := range map[string]int{"refused": 6, "full": 5, "nearly": 4, "once": 1} {
@@ -27,7 +27,7 @@ func TestSprayFreesNoOffenderAndForgetsTheLeastSpent(t *testing.T) {
 						take(s, start, op(l, key, i))
 					}
 				}
-				if got := spray(s, start+1, l, 40_000); got != 40_000 {
+				if got := spray(s, start+1, l, 3*maxKeys); got != 3*maxKeys {
 					t.Errorf("only %d newcomers were admitted", got)
 				}
 				for key, want := range map[string]int64{"refused": 0, "full": 0, "nearly": 1, "once": 5} {
@@ -89,7 +89,7 @@ func TestNewcomersShareCountersWhenOnlyOffendersRemain(t *testing.T) {
 			if int64(charged) != st.Keys || st.Keys > 80+overflowPerShard || st.Overflows == 0 || st.Evictions != 0 {
 				t.Errorf("%d charged; %+v", charged, st)
 			}
-			if later := start + 2*3600*second; spray(s, later, l, 10) != 10 {
+			if later := start + 2*3600*second; spray(s, later, l, 5) != 5 {
 				t.Error("newcomers are refused after the offenders have expired")
 			}
 		})

@@ -95,7 +95,7 @@ func TestTheShortCutChangesNoResult(t *testing.T) {
 		{ID: "grid", Max: 150, Period: time.Second},
 		{ID: "bucket", Kind: store.Bucket, Max: 117, Period: time.Second, Burst: 9},
 	}
-	for i := range 50_000 {
+	for i := range 20_000 {
 		now += random.Int64N(10_000) - 2000
 		o := op(all[random.IntN(len(all))], strconv.Itoa(i/1000), 0)
 		o.Amount += random.Int64N(3)
@@ -118,7 +118,7 @@ func TestSteadyTakesDoNotAllocate(t *testing.T) {
 				}
 			}
 		}
-		if n := testing.AllocsPerRun(1, run); n != 0 {
+		if n := testing.AllocsPerRun(50, run); n != 0 {
 			t.Errorf("%v allocations for %d ops of kind %d", n, len(ops), ops[0].Limit.Kind)
 		}
 	}

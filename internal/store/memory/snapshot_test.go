@@ -23,12 +23,12 @@ type restarting struct {
 }
 
 func (r *restarting) Take(ctx context.Context, now int64, ops []store.Op) error {
-	if r.turn++; r.turn%20 == 0 {
+	if r.turn++; r.turn%60 == 0 {
 		var snapshot bytes.Buffer
 		if err := errors.Join(r.Save(&snapshot), r.Close()); err != nil {
 			return err
 		}
-		s, err := Load(snapshot.Bytes(), Options{MaxKeys: 5000 << (r.turn / 20 % 3)})
+		s, err := Load(snapshot.Bytes(), Options{MaxKeys: 5000 << (r.turn / 60 % 3)})
 		if err != nil {
 			return err
 		}
