@@ -57,7 +57,7 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	cmd := exec.Command(Path(t), args...)
 	cmd.Dir = t.TempDir()
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "AFORO_") })
-	cmd.Env = append(cmd.Env, "HOME="+cmd.Dir, "XDG_STATE_HOME=", "STATE_DIRECTORY=")
+	cmd.Env = append(cmd.Env, "HOME="+cmd.Dir, "XDG_STATE_HOME=")
 	return cmd
 }
 

@@ -157,6 +157,7 @@ func TestAStrangerCannotChooseItsAddress(t *testing.T) {
 	p := a.gateway(t, strings.TrimPrefix(perAddress("1/1h"), behindProxy))
 	equal(t, "the application sees", get(p.URL, from(1), "X-Real-IP: 10.0.0.1").body, "127.0.0.1")
 	equal(t, "under another name", get(p.URL, from(2), "X-Real-IP: 10.0.0.2").status, 429)
+	p.Await("add it to trusted_proxies", 1)
 
 	save(t, p.PolicyFile, perAddress("1/1h"))
 	p.Await("policy reloaded", 1)

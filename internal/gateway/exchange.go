@@ -37,7 +37,7 @@ func newExchange(g *Gateway) *exchange {
 		ModifyResponse: e.accept,
 		ErrorHandler:   e.fail,
 		BufferPool:     &g.buffers,
-		ErrorLog:       g.log,
+		ErrorLog:       g.failures,
 	}
 	return e
 }
@@ -94,7 +94,7 @@ func (e *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 		if isTimeout(err) {
 			status = http.StatusGatewayTimeout
 		}
-		e.gateway.log.Printf("no answer from the upstream %s: %v", e.gateway.upstream.Host, err)
+		e.gateway.failures.Printf("no answer from the upstream %s: %v", e.gateway.upstream.Host, err)
 		answer.Write(w, r, answer.Problem{Status: status, Kind: answer.BadGateway})
 	}
 }

@@ -35,7 +35,8 @@ type Gateway struct {
 	limited   http.Handler
 	upstream  *url.URL
 	transport *http.Transport
-	log       *log.Logger
+	logger    *slog.Logger
+	failures  *log.Logger
 	exchanges sync.Pool
 	buffers   bufferPool
 	trust     atomic.Pointer[trust]
@@ -63,7 +64,8 @@ func ParseUpstream(address string) (*url.URL, error) {
 func New(limiter *aforo.Limiter, upstream *url.URL, logger *slog.Logger) *Gateway {
 	g := &Gateway{
 		upstream: &url.URL{Scheme: upstream.Scheme, Host: upstream.Host},
-		log:      boundedLog(logger),
+		logger:   logger,
+		failures: boundedLog(logger),
 		transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
 			Protocols:             new(http.Protocols),

@@ -2,11 +2,13 @@ package gateway
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/aforo-go/aforo/internal/keys"
 	"github.com/aforo-go/aforo/policy"
@@ -16,6 +18,8 @@ import (
 type trust struct {
 	proxies      *keys.Proxies
 	clientHeader string
+	log          *slog.Logger
+	hint         sync.Once
 }
 
 // Follow makes the gateway trust the proxies that p does. It must be called
@@ -25,7 +29,7 @@ func (g *Gateway) Follow(p *policy.Policy) error {
 	if err != nil {
 		return err
 	}
-	g.trust.Store(&trust{proxies, http.CanonicalHeaderKey(p.ClientIPHeader)})
+	g.trust.Store(&trust{proxies: proxies, clientHeader: http.CanonicalHeaderKey(p.ClientIPHeader), log: g.logger})
 	return nil
 }
 
@@ -86,6 +90,11 @@ func (t *trust) setForwarding(out http.Header, in *http.Request) {
 	v := []string{address, address, in.Host, proto}
 	out["X-Forwarded-For"], out["X-Real-Ip"], out["X-Forwarded-Host"], out["X-Forwarded-Proto"] = v[0:1:1], v[1:2:2], v[2:3:3], v[3:]
 	if !trusted {
+		if in.Header["X-Forwarded-For"] != nil && (peer.IsPrivate() || peer.IsLoopback()) {
+			t.hint.Do(func() {
+				t.log.Warn("ignoring X-Forwarded-For; if this peer is your proxy, add it to trusted_proxies, or all its clients count as one", "peer", peer)
+			})
+		}
 		return
 	}
 	if chain := in.Header["X-Forwarded-For"]; len(chain) > 0 {
