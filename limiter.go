@@ -79,7 +79,11 @@ func New(p *policy.Policy, opts Options) (*Limiter, error) {
 		return nil, err
 	}
 	if l.store == nil {
-		l.store = memory.New(memory.Options{})
+		var sweep memory.Options
+		if l.clock == nil { // a caller's clock may not be safe to read in the background
+			sweep.Now = l.now
+		}
+		l.store = memory.New(sweep)
 	}
 	l.crawlers = crawler.New(net.DefaultResolver, l.wallClock)
 	return l, nil
