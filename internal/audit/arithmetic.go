@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -37,11 +38,7 @@ func mostAttempts(b *policy.Backoff, span time.Duration) float64 {
 	best := 0.0
 	for runs, left := int64(1), span-1; left >= 0; runs, left = runs+1, left-cmp.Or(b.Forget, policy.DefaultForget) {
 		attempts, spare := float64(runs)*float64(max(b.After, 1)), left
-		wait := b.Start
-		if b.After == 0 {
-			wait = min(2*wait, b.Max) // the first attempt had nothing to wait for
-		}
-		for ; wait < b.Max && spare >= wait; wait *= 2 {
+		for wait := b.Start; wait < b.Max && spare >= wait; wait *= 2 {
 			n := min(runs, int64(spare/wait))
 			attempts, spare = attempts+float64(n), spare-time.Duration(n)*wait
 		}
@@ -61,15 +58,8 @@ func (c *counter) requests(span time.Duration) float64 {
 
 // twinned reports whether known devices have a second set of c's counters.
 func (c *counter) twinned() bool {
-	declared := func(name string) bool {
-		return name != policy.KeyIP && name != policy.KeyNetwork && name != policy.KeyPath && name != policy.KeyAll
-	}
-	for _, name := range c.By {
-		if declared(name) {
-			return c.rule.Protects == policy.Login && !c.rule.NoKnownDevices && len(c.rule.Routes) > 0
-		}
-	}
-	return false
+	declared := slices.ContainsFunc(c.By, func(name string) bool { return builtinKeys[name] == "" })
+	return declared && c.rule.Protects == policy.Login && !c.rule.NoKnownDevices && len(c.rule.Routes) > 0
 }
 
 // guesses returns how many requests aimed at one account get past counters in

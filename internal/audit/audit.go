@@ -160,7 +160,7 @@ func newAuditor(p *policy.Policy, now time.Time) *auditor {
 
 // add records a finding about r, or about the whole file if r is nil.
 func (a *auditor) add(r *policy.Rule, f Finding) {
-	f.Why = why[f.ID]
+	f.Why = cmp.Or(f.Why, why[f.ID])
 	var accepted *policy.Acceptance
 	if r != nil {
 		f.Rule, f.Line, accepted = r.Name, cmp.Or(f.Line, r.Pos.Line), find(r.Accept, f.ID)

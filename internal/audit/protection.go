@@ -49,6 +49,9 @@ func (s *subject) checkKey() {
 		return
 	}
 	f := Finding{ID: wrongKey, Severity: Error}
+	if s.purpose == policy.Message || s.purpose == policy.Paid {
+		f.Why = "Addresses are cheap, so an attacker spreads requests over many, and each one costs you (OWASP API4:2023)."
+	}
 	if s.contactForm() {
 		f.Message = s.name + " is a contact form, whose recipient is fixed, and has no overall cap."
 		f.Fix = s.addLimit(policy.Limit{Name: "total", By: []string{policy.KeyAll}, Rate: policy.Rate{Max: 200, Per: day}})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,8 +116,7 @@ func (op *Operation) readSecurity(choices openapi3.SecurityRequirements, schemes
 	}
 }
 
-// locate returns the hosts and the different paths of servers. A variable with several
-// values, or with none, stays a parameter.
+// locate returns the hosts and the different paths of servers.
 func locate(servers openapi3.Servers) (hosts, bases []string) {
 	for _, server := range servers {
 		if server == nil {
@@ -124,7 +124,7 @@ func locate(servers openapi3.Servers) (hosts, bases []string) {
 		}
 		address := server.URL
 		for name, v := range server.Variables {
-			if v != nil && (len(v.Enum) < 2 || strings.Contains(v.Default, "/") || strings.HasPrefix(address, "{"+name+"}")) {
+			if v != nil && !varies(server.URL, name, v) {
 				address = strings.ReplaceAll(address, "{"+name+"}", v.Default)
 			}
 		}
@@ -145,6 +145,15 @@ func locate(servers openapi3.Servers) (hosts, bases []string) {
 		return hosts, []string{""}
 	}
 	return hosts, bases
+}
+
+var fixedVariable = regexp.MustCompile(`(?i)^v$|version|base|path|prefix|stage`)
+
+// varies reports whether a server's variable is a segment that differs between
+// requests, such as a tenant. It then stays a parameter; any other takes its default.
+func varies(address, name string, v *openapi3.ServerVariable) bool {
+	segment := strings.Contains(address+"/", "/{"+name+"}/") && v.Default != "" && !strings.Contains(v.Default, "/")
+	return segment && (len(v.Enum) > 1 || len(v.Enum) == 0 && !fixedVariable.MatchString(name))
 }
 
 // patternPath turns a path template into the path of a route.

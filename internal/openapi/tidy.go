@@ -44,7 +44,8 @@ func tidy(data []byte) (map[string]any, error) {
 			return nil, errNotDescription
 		}
 		retag(&root)
-		if err := root.Decode(&tree); err != nil {
+		// The search for repeated keys takes time by the square of a mapping's size.
+		if err := root.Load(&tree, yaml.WithUniqueKeys(false)); err != nil {
 			return nil, err
 		}
 	}

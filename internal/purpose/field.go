@@ -1,5 +1,7 @@
 package purpose
 
+import "strings"
+
 // Role is what a field, a header or a key holds.
 type Role uint8
 
@@ -43,7 +45,7 @@ var (
 
 // Field returns the role of a field, a header or a key, by its name.
 func Field(name string) Role {
-	words := split(name)
+	words := split(name[strings.LastIndexByte(name, '[')+1:]) // a form writes user[email]
 	if len(words) > 1 && words[0] == "x" {
 		words = words[1:]
 	}

@@ -25,7 +25,7 @@ var (
 		usuario usuarios cuenta cuentas cliente clientes autenticacion nuevo`)
 
 	code    = vocab(`otp totp mfa 2fa twofactor twostep factor factors onetime dosfactores dospasos`)
-	codeish = vocab(`code pin codigo token`)
+	codeish = vocab(`code pin codigo`)
 	verify  = vocab(`verify verification verifications validate confirm confirmation check verificar verificacion validar
 		confirmar confirmacion comprobar`)
 	send     = vocab(`send request challenge start enviar envio solicitar pedir`)
@@ -85,9 +85,9 @@ func Infer(method, path string) policy.Purpose {
 // ofAction judges a write by its last segment, in the light of those before.
 func ofAction(before, last []string) policy.Purpose {
 	all := slices.Concat(before, last)
-	// alone reports that the last segment has a word of v, and the rest say nothing else.
-	alone := func(v vocabulary) bool {
-		rest := slices.DeleteFunc(slices.Clone(all), func(word string) bool { return v[word] })
+	// alone reports that the last segment has a word of v, and the rest say nothing but also.
+	alone := func(v, also vocabulary) bool {
+		rest := slices.DeleteFunc(slices.Clone(all), func(word string) bool { return v[word] || also[word] })
 		return v.in(last) && neutral.all(rest)
 	}
 	aboutAccount := code.in(all) || login.in(all) || password.in(all) || recovery.in(all) || channel.in(all) ||
@@ -98,16 +98,16 @@ func ofAction(before, last []string) policy.Purpose {
 		return policy.Message
 	case last != nil && last[0] == "check" && !code.in(all) && !codeish.in(all) && !verify.in(before):
 		return "" // check-email asks whether a name is free
-	case verify.in(last) && (aboutAccount || alone(verify) || verify.in(before)),
-		verify.in(last) && codeish.in(last) && len(last) == 2 && neutral.all(before),
+	case verify.in(last) && (aboutAccount || alone(verify, nil) || verify.in(before)),
+		verify.in(last) && codeish.in(all) && alone(verify, codeish),
 		code.in(last) && !strings.HasPrefix(last[0], "factor"),
 		codeish.in(last) && (login.in(before) || code.in(before) || verify.in(before)):
 		return policy.OTP
-	case alone(recovery), (reset.in(last) || recovery.in(last)) && password.in(all),
+	case alone(recovery, codeish), (reset.in(last) || recovery.in(last)) && password.in(all),
 		password.in(last) && (reset.in(before) || recovery.in(before)),
 		contact.in(last) && (len(last) > 1 || neutral.all(before)), sms.is(last):
 		return policy.Message
-	case signup.in(last), alone(signupAlone):
+	case signup.in(last), alone(signupAlone, nil):
 		return policy.Signup
 	case login.in(last), loginAlone.is(last) && neutral.all(before), password.is(last) && login.in(before):
 		return policy.Login

@@ -15,7 +15,7 @@ func TestRoutesAreKnownByTheirWords(t *testing.T) {
 			POST /api/autenticación, POST /v1/accounts:signInWithPassword, POST /login/password, POST /api-token-auth/`,
 		policy.OTP: `POST /login/verify, POST /verify, POST /auth/verify-otp, POST /2fa, POST /factors/{id}/verify,
 			POST /verificar-código, POST /otp/validar, POST /phone/confirm, POST /login/code, POST /verify/check,
-			POST /self-service/verification, POST /auth/verifyOTP, POST /password/reset/confirm`,
+			POST /self-service/verification, POST /auth/verifyOTP, POST /codigo/verificar, POST /password/reset/confirm`,
 		policy.Message: `POST /forgot-password, POST /password/reset, POST /recover, POST /otp/send, POST /resend-verification,
 			POST /contact, POST /contáctanos, POST /recuperar-contraseña, POST /enviar-codigo, POST /magic-link, POST /sms,
 			POST /send-verification-email, POST /teams/{id}/invite, POST /factors/{id}/challenge`,
@@ -25,7 +25,7 @@ func TestRoutesAreKnownByTheirWords(t *testing.T) {
 		"": `GET /login, POST /logout, POST /token/refresh, POST /token?grant_type=refresh_token, POST /checkout/sessions,
 			POST /devices/register, POST /contacts, POST /crm/{id}/contact, POST /orders/{id}/confirm, POST /blog/how-to-login,
 			POST /login-history, GET /js/search.js, GET /research, DELETE /session, OPTIONS /login, POST /coupons/validate,
-			POST /2fa/disable, POST /check-email, POST /backups/{id}/recover, POST /counters/reset, POST /cards/token,
+			POST /2fa/disable, POST /check-email, POST /backups/{id}/recover, POST /counters/reset, POST /cards/token, POST /token/verify,
 			POST /factors, POST /, POST /*, POST /{id}, POST /authors, POST /invites/{id}/accept, POST /cart/check,
 			GET /posts/binary-search-trees-made-simple`,
 	} {
@@ -42,7 +42,7 @@ func TestFieldsAreKnownByTheirNames(t *testing.T) {
 	for want, names := range map[purpose.Role]string{
 		purpose.Email:    "email emailAddress e-mail correo_electrónico user_email",
 		purpose.Phone:    "phone phoneNumber teléfono celular",
-		purpose.Account:  "username user_name identifier X-User-Id usuario emailOrPhone to",
+		purpose.Account:  "username user[login] user_name identifier X-User-Id usuario emailOrPhone to",
 		purpose.Password: "password new_password contraseña clave",
 		purpose.Code:     "code otp verificationCode código sms_code",
 		purpose.Token:    "token refresh_token session_id challenge_id Authorization",

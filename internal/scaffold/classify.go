@@ -3,6 +3,7 @@ package scaffold
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,9 +23,15 @@ type operation struct {
 	byRole map[purpose.Role][]openapi.Field
 }
 
+// plainName matches the name of a field that a key can be read from.
+var plainName = regexp.MustCompile(`^[\pL\pN\pM_$@:.\[\]-]+$`)
+
 func examine(op *openapi.Operation) *operation {
 	o := &operation{Operation: op, fields: op.Fields(), byRole: map[purpose.Role][]openapi.Field{}}
 	for _, f := range o.fields {
+		if !plainName.MatchString(f.Name) {
+			continue
+		}
 		role := purpose.Field(f.Name)
 		if role == purpose.Unknown {
 			role = map[string]purpose.Role{"email": purpose.Email, "password": purpose.Password}[f.Format]
@@ -56,7 +63,7 @@ func (o *operation) kind() policy.Purpose {
 		method = http.MethodPost // it takes a secret, so it is no mere page
 	}
 	kind := cmp.Or(purpose.Infer(method, o.Path), o.kindByID(method))
-	if slices.Contains(strings.Split(strings.ToLower(o.Path), "/"), "admin") && (kind != policy.Login && kind != policy.OTP || !password && !code) {
+	if slices.Contains(strings.Split(strings.ToLower(o.Path), "/"), "admin") && (kind != policy.Login && kind != policy.OTP || !password && !code && !o.Basic && !o.opaque()) {
 		return ""
 	}
 	if grant := o.named("grant_type"); grant != nil && o.Method == http.MethodPost {
@@ -128,6 +135,8 @@ func (o *operation) kindByFields(method string) policy.Purpose {
 	case method != http.MethodPost:
 	case o.named("max_tokens", "max_output_tokens", "max_completion_tokens", "prompt") != nil:
 		return policy.Paid
+	case o.has(purpose.Code) && o.has(purpose.Email, purpose.Phone) && !o.Bearer && len(o.fields) <= 3:
+		return policy.OTP
 	case credentials && !o.Bearer && purpose.Accounts(o.Path):
 		return policy.Signup
 	case credentials && !o.Bearer && len(o.fields) <= 4 && len(o.byRole[purpose.Password]) == 1 && !o.hasOtherRequired():
