@@ -27,7 +27,7 @@ var fleet = &store.Limit{ID: "aforo instances", Kind: store.Set, Max: store.MaxA
 type State struct {
 	Degraded  bool
 	Since     time.Time // when Degraded last changed, or the Store was made
-	LastError error     // the latest fault, also after recovery; nil if there was none
+	LastError error     // of the present or the last outage; nil if there was none
 	Instances int
 	Pending   int   // charges and settlements that wait to be sent
 	Dropped   int64 // those that there was ever no room to keep

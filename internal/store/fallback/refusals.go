@@ -155,6 +155,9 @@ func (m *refusals) learn(now int64, ops []store.Op, known bool) {
 		m.with(op, func(answers map[uint64]*answer, counter uint64) {
 			a := answers[counter]
 			if a.speaksFor(now, op) && a.outlasts(now, op) {
+				if op.Result.Charged { // so the wait has grown
+					a.stale = 0
+				}
 				return
 			}
 			if !refused {

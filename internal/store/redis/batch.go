@@ -19,6 +19,8 @@ const (
 	maxFlights = 2
 	// maxBatch bounds the ops in a batch, and so how long it blocks the server.
 	maxBatch = 256
+
+	grace = 5 * time.Millisecond
 )
 
 // lane gathers the calls that may share a script call. It never waits for
@@ -114,6 +116,15 @@ func (l *lane) await(ctx context.Context, c *call, deadline time.Time) error {
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-c.timer.C:
+		// If this process was held up, the answer may be waiting to be read.
+		if time.Since(deadline) > grace {
+			c.timer.Reset(grace)
+			select {
+			case <-c.done:
+				return c.err
+			case <-c.timer.C:
+			}
+		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -78,13 +78,23 @@ func (s *Store) Ping(ctx context.Context) error {
 	if c == nil {
 		var err error
 		if c, err = s.dial(); err != nil {
-			return err
+			return withoutArguments(err)
 		}
 	}
 	err := s.greet(ctx, c)
 	s.conn.Store(c)
 	if err != nil {
 		s.hangUp(c)
+		return withoutArguments(err)
+	}
+	return nil
+}
+
+// withoutArguments cuts off a server's echo of a command that it does not
+// know, which may hold a password or the secret.
+func withoutArguments(err error) error {
+	if text, _, echoed := strings.Cut(err.Error(), ", with args"); echoed {
+		return errors.New(text)
 	}
 	return err
 }
@@ -137,13 +147,15 @@ func Misconfiguration(err error) error {
 		{"unexpected symbol near '#'", "Redis 7 or later, or Valkey, is needed"},
 		{"unknown command", "the server is not a Redis 7 or Valkey of the kind that the URL names"},
 		{"unknown message type", "the server does not speak the Redis protocol"},
-		{"redis nil message", "the sentinels know no primary of that name"},
 		{"No such master", "the sentinels know no primary of that name"},
 		{"x509: ", "the server's certificate is not trusted (see ca and server_name in docs/redis.md)"},
 		{"tls: ", "the TLS handshake failed"},
 		{errNotCluster.Error(), "use redis://"},
 	} {
 		if strings.Contains(err.Error(), known[0]) {
+			if known[0] == "NOAUTH" { // the server's own words are about its handshake
+				return errors.New(known[1])
+			}
 			return fmt.Errorf("%s: %w", known[1], err)
 		}
 	}

@@ -128,7 +128,9 @@ func (s *Store) do(ctx context.Context, v verb, now int64, ops []store.Op) error
 	if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 		return err
 	}
-	if time.Since(s.opened)-time.Duration(s.answered.Load()) < s.timeout/2 {
+	// Silence is no sign of an outage if this process was too busy to listen.
+	silence := time.Since(s.opened) - time.Duration(s.answered.Load())
+	if silence < s.timeout/2 || time.Since(r.deadline) > max(s.timeout/2, 10*grace) {
 		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
 	}
 	return fmt.Errorf("no answer within %v: %w", s.timeout, err)
