@@ -108,7 +108,7 @@ func (p *Pattern) parseTarget(target string) error {
 }
 
 func (p *Pattern) parseSegment(part string) (seg segment, err error) {
-	text := unescape(part)
+	text := Unescape(part)
 	switch {
 	case paramSyntax.MatchString(part):
 		seg.param = part[1 : len(part)-1]
@@ -138,7 +138,7 @@ func (p *Pattern) parseCondition(condition string) error {
 	if name == "" || strings.Contains(condition, "&") {
 		return errors.New(`a route takes one condition after "?"; write ?name or ?name=value`)
 	}
-	p.Query, p.Value = unescape(name), unescape(strings.ReplaceAll(value, "+", " "))
+	p.Query, p.Value = Unescape(name), Unescape(strings.ReplaceAll(value, "+", " "))
 	return nil
 }
 

@@ -31,7 +31,7 @@ func Split(target string) (path, query string) {
 func Canonical(raw string) string {
 	p := raw
 	if !plain(p) {
-		p = forwardSlashes(unescape(unescape(dropParams(cutFragment(p)))))
+		p = forwardSlashes(Unescape(Unescape(dropParams(cutFragment(p)))))
 		p = path.Clean("/" + dropParams(p))
 	}
 	p = dropFrontController(fold(p))
@@ -70,8 +70,8 @@ var stages = [][]func(string) string{
 	{cutFragment},
 	{dropAuthority},
 	{dropParams, cutParams},
-	{unescape},
-	{unescape},
+	{Unescape},
+	{Unescape},
 	{forwardSlashes},
 	{dropParams},
 	{path.Clean, resolveDots},
@@ -152,7 +152,7 @@ func resolveDots(p string) string {
 	}
 	var kept []string
 	for part := range strings.SplitSeq(strings.TrimPrefix(p, "/"), "/") {
-		switch unescape(part) {
+		switch Unescape(part) {
 		case ".":
 		case "..":
 			kept = kept[:max(len(kept)-1, 0)]
@@ -165,7 +165,7 @@ func resolveDots(p string) string {
 
 func hasDots(p string) bool {
 	for part := range strings.SplitSeq(p, "/") {
-		if part = unescape(part); part == "." || part == ".." {
+		if part = Unescape(part); part == "." || part == ".." {
 			return true
 		}
 	}
@@ -197,8 +197,8 @@ func dropFormat(seg string) string {
 	return seg
 }
 
-// unescape decodes the valid escapes and, unlike url.PathUnescape, keeps the rest.
-func unescape(s string) string {
+// Unescape decodes the valid escapes and, unlike url.PathUnescape, keeps the rest.
+func Unescape(s string) string {
 	if !strings.Contains(s, "%") {
 		return s
 	}
@@ -234,7 +234,7 @@ func appendName(dst []byte, seg string) []byte {
 		c := seg[i]
 		switch {
 		case c <= ' ' || c == '%' || c >= utf8.RuneSelf:
-			return append(dst[:start], fold(strings.TrimSpace(unescape(seg)))...)
+			return append(dst[:start], fold(strings.TrimSpace(Unescape(seg)))...)
 		case 'A' <= c && c <= 'Z':
 			c += 'a' - 'A'
 		}

@@ -159,7 +159,7 @@ func (n *node) walk(dst []Match, path, rest string) []Match {
 		if c := n.literals[string(name[:dot])]; c != nil {
 			// Rails runs the handler whatever the suffix. But /app.js is no part of /app/*.
 			dst = appendMatches(dst, c.here, path)
-			if text := unescape(seg); dropFormat(text) != text {
+			if text := Unescape(seg); dropFormat(text) != text {
 				dst = appendMatches(dst, c.below, path)
 			}
 		}
@@ -187,7 +187,7 @@ func (p *Pattern) spells(path string) bool {
 			return false
 		case want.param == "" && seg != want.text && seg != want.escaped:
 			return false
-		case want.param != "" && path != "" && isScript(unescape(seg)):
+		case want.param != "" && path != "" && isScript(Unescape(seg)):
 			return false
 		}
 	}
@@ -204,7 +204,7 @@ func (m *Match) Param(name string) (string, bool) {
 		if name == "" || m.Pattern.segments[i].param != name {
 			continue
 		}
-		if seg = unescape(seg); strings.TrimLeft(rest, "/") == "" {
+		if seg = Unescape(seg); strings.TrimLeft(rest, "/") == "" {
 			seg = dropFormat(seg)
 		}
 		return seg, true

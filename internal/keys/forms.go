@@ -1,0 +1,144 @@
+package keys
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/nyaruka/phonenumbers"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// trim removes surrounding spaces and controls.
+func trim(s string) string {
+	if s == "" || visible(s[0]) && visible(s[len(s)-1]) {
+		return s
+	}
+	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) || r == '\uFEFF' })
+}
+
+func visible(c byte) bool { return ' ' < c && c < 0x7f }
+
+// appendForm appends trimmed text in the form that fits it. Where an email is
+// allowed, text without an @ is taken as a user name.
+func (k *Key) appendForm(dst []byte, text string) ([]byte, bool) {
+	start := len(dst)
+	dst, ok := appendFolded(dst, text)
+	folded := dst[start:]
+	switch {
+	case !ok || len(folded) == 0:
+	case k.email && bytes.IndexByte(folded, '@') >= 0:
+		folded, ok = mailbox(folded)
+		dst = append(dst[:start], folded...)
+	case k.phone:
+		text, ok = k.number(string(folded))
+		dst = append(dst[:start], text...)
+	}
+	return dst, ok
+}
+
+// appendFolded appends text as the laxest database compares it. It fails on a
+// NUL or bad UTF-8, at which some stop reading.
+func appendFolded(dst []byte, text string) ([]byte, bool) {
+	start := len(dst)
+	dst = append(dst, text...)
+	out := dst[start:]
+	for i, c := range out {
+		switch {
+		case c-'A' <= 'Z'-'A':
+			out[i] = c + 'a' - 'A'
+		case c-' ' > '~'-' ':
+			if strings.ContainsRune(text, 0) || strings.ContainsRune(text, utf8.RuneError) {
+				return dst[:start], false
+			}
+			return append(dst[:start], foldUnicode(text)...), true
+		}
+	}
+	return dst, true
+}
+
+var (
+	foldCase  = cases.Fold()
+	ignorable = []*unicode.RangeTable{unicode.Cc, unicode.Cf, unicode.Inherited, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point}
+	// baseLetters lists what collations and IDNA equate but Unicode does not decompose.
+	baseLetters = strings.NewReplacer("ø", "o", "đ", "d", "ð", "d", "ł", "l", "ħ", "h", "æ", "ae", "œ", "oe", "。", ".")
+)
+
+// foldUnicode removes case, compatibility forms, invisible characters and
+// accents. MySQL ignores accents by default, so each would be a fresh counter.
+func foldUnicode(text string) string {
+	text = norm.NFKD.String(foldCase.String(norm.NFKD.String(text)))
+	text = strings.Map(func(r rune) rune {
+		const voiced, semiVoiced = '\u3099', '\u309A' // these make other Japanese letters
+		if unicode.In(r, ignorable...) && r != voiced && r != semiVoiced {
+			return -1
+		}
+		return foldRune(r)
+	}, text)
+	return trim(norm.NFC.String(baseLetters.Replace(text)))
+}
+
+// mailbox rewrites a folded address, in place, without its tag. It fails on the
+// lists, names, comments and quoting through which mailers reach a mailbox.
+func mailbox(address []byte) ([]byte, bool) {
+	local, domain, _ := bytes.Cut(address, []byte("@"))
+	if bytes.ContainsAny(address, " \"(),:;<>[\\]") || bytes.IndexByte(domain, '@') >= 0 || bytes.Contains(local, []byte("=?")) {
+		return nil, false
+	}
+	if tag := bytes.IndexByte(local, '+'); tag > 0 {
+		local = local[:tag]
+	}
+	domain = bytes.TrimRight(domain, ".")
+	if string(domain) == "gmail.com" || string(domain) == "googlemail.com" {
+		local = slices.DeleteFunc(local, func(c byte) bool { return c == '.' }) // Gmail ignores dots
+		return append(local, "@gmail.com"...), true
+	}
+	return append(append(local, '@'), domain...), true
+}
+
+// number returns folded text in E.164. If it is no phone number, it passes only
+// where it could be a user name.
+func (k *Key) number(text string) (string, bool) {
+	digits := phonenumbers.NormalizeDigitsOnly(text)
+	dialled := digits
+	if strings.HasPrefix(strings.TrimLeft(text, "( "), "+") {
+		dialled = "+" + digits
+	}
+	wordy := strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsDigit(r) && !unicode.Is(unicode.Pd, r) && !strings.ContainsRune("+()./ −", r)
+	})
+	if !wordy {
+		if e164, ok := k.parsePhone(dialled, isWhole); ok {
+			return e164, true
+		}
+		return digits, k.email && digits != ""
+	}
+	if !k.email || strings.ContainsAny(text, ",;") {
+		return "", false
+	}
+	// Applications find a number among letters by parsing, or by dropping them.
+	for _, candidate := range []string{text, dialled} {
+		if e164, ok := k.parsePhone(candidate, phonenumbers.IsValidNumber); ok {
+			return e164, true
+		}
+	}
+	return text, true
+}
+
+func isWhole(n *phonenumbers.PhoneNumber) bool {
+	return phonenumbers.IsPossibleNumberWithReason(n) == phonenumbers.IS_POSSIBLE
+}
+
+func (k *Key) parsePhone(text string, accept func(*phonenumbers.PhoneNumber) bool) (string, bool) {
+	if k.region == "" && !strings.HasPrefix(text, "+") {
+		text = "+" + strings.TrimPrefix(text, "00")
+	}
+	n, err := phonenumbers.Parse(text, k.region)
+	if err != nil || !accept(n) {
+		return "", false
+	}
+	return phonenumbers.Format(n, phonenumbers.E164), true
+}
