@@ -143,8 +143,6 @@ func (k *Key) Append(dst []byte, raw string) ([]byte, *Fault) {
 	start := len(dst)
 	switch {
 	case !ok || text == "":
-	case k.exact && k.Secret:
-		return appendDigest(dst, []byte(text)), nil
 	case k.exact:
 		dst = append(dst, text...)
 	default:
