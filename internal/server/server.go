@@ -49,9 +49,9 @@ func Start(config Config) (*Server, error) {
 		s.observers = append(s.observers, config.Observe)
 	}
 	for _, step := range []func() error{
+		s.needListener,
 		s.startLimiter,
 		s.startGateway,
-		s.needListener,
 		s.startAdmin,
 	} {
 		if err := step(); err != nil {
@@ -88,7 +88,7 @@ func (s *Server) observe(ctx context.Context, e *aforo.Event) {
 }
 
 func (s *Server) needListener() error {
-	if len(s.listeners) == 0 {
+	if s.config.Upstream == "" {
 		return errors.New("nothing to serve: name your application, as in --upstream http://127.0.0.1:3000")
 	}
 	return nil
