@@ -61,7 +61,7 @@ func TestStalledClientsAreCutOff(t *testing.T) {
 		{"", "", 10 * time.Second},
 		{"GET / HTTP/1.1\r\nHost: a\r\n", "", 10 * time.Second},
 		{"POST /upload" + stalledBody, "HTTP/1.1 408", 20 * time.Second},
-		{"POST /login" + stalledBody, "HTTP/1.1 40", 20 * time.Second},
+		{"POST /login" + stalledBody, "HTTP/1.1 408", 20 * time.Second},
 	} {
 		clients.Go(func() {
 			start := time.Now()
