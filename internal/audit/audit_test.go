@@ -80,6 +80,7 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 		{"a closed route", login("p: {by: all, limit: 0/1m}"), ""},
 		{"inferred in Spanish", "rules: {r: {route: POST /iniciar-sesión, by: ip, limit: 10/1m}}", "wrong-key!"},
 		{"inferred for one route of two", rule("route: [POST /login, POST /cart]", address), "wrong-key!"},
+		{"inferred beneath a wider purpose", rule("route: POST /login", address) + "\n  s: {route: /*, protects: search, by: ip, limit: 9/1s}", "catch-all-only wrong-key!"},
 		{"the login page is no login", "rules: {r: {route: GET /login, by: ip, limit: 10/1m}}", ""},
 		{"a wrong inference", "rules: {r: {route: POST /login, by: ip, limit: 10/1m, accept: {inferred-purpose: a game}}}", ""},
 		{"spraying", login(account) + flood, "open-to-spraying"},

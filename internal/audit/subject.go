@@ -74,7 +74,9 @@ func (a *auditor) subjects(r *policy.Rule) []*subject {
 // gather works out the subject's purpose and limits.
 func (s *subject) gather(words string) {
 	s.purpose = s.rule.Protects
-	declared := slices.ContainsFunc(s.covers, func(c reach.Cover) bool { return c.Rule.Protects != "" })
+	declared := slices.ContainsFunc(s.covers, func(c reach.Cover) bool {
+		return c.Rule.Protects != "" && c.Pattern.Path == s.pattern.Path
+	})
 	switch {
 	case declared:
 	case s.rule.Code != nil:

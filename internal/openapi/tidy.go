@@ -14,7 +14,8 @@ import (
 var (
 	irrelevant = set(`info tags externalDocs summary description example examples links callbacks headers xml discriminator
 		deprecated nullable items additionalProperties patternProperties not pattern multipleOf minimum maximum
-		exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems uniqueItems encoding flows scopes produces`)
+		exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems uniqueItems encoding flows scopes produces
+		minProperties maxProperties contains minContains maxContains prefixItems`)
 	// naming holds the fields whose own keys are names that the author chose.
 	naming = set(`paths webhooks properties definitions $defs schemas parameters requestBodies securitySchemes
 		securityDefinitions security variables content pathItems`)

@@ -11,6 +11,7 @@ import (
 	"github.com/aforo-go/aforo/policy"
 )
 
+//nolint:misspell // Some words are Spanish.
 var (
 	login = vocab(`login logon signin authenticate iniciarsesion iniciosesion iniciodesesion ingresar autenticar
 		autenticarse loguear`)

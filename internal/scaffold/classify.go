@@ -145,6 +145,8 @@ func (o *operation) kindByFields(method string) policy.Purpose {
 	return ""
 }
 
+var organisation = regexp.MustCompile(`(?i)^(account|customer|cuenta)`)
+
 // accountKey returns the key of the account or recipient, or nil if the
 // description does not say. Its name is only a suggestion.
 func (o *operation) accountKey(kind policy.Purpose) *policy.Key {
@@ -152,6 +154,15 @@ func (o *operation) accountKey(kind policy.Purpose) *policy.Key {
 	for _, f := range o.fields {
 		if role := o.roleOf(f); role.NamesAccount() {
 			found = append(found, f)
+		}
+	}
+	// Beside a person's own name, an id in the path or an "account" is their organisation's.
+	for _, broader := range []func(openapi.Field) bool{
+		func(f openapi.Field) bool { return strings.HasPrefix(f.Source, "param.") },
+		func(f openapi.Field) bool { return organisation.MatchString(f.Name) && o.roleOf(f) == purpose.Account },
+	} {
+		if narrower := slices.DeleteFunc(slices.Clone(found), broader); len(narrower) > 0 {
+			found = narrower
 		}
 	}
 	// A field that every request has is enough. The others are alternatives.

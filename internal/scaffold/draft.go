@@ -98,6 +98,9 @@ func (d *Draft) String() string {
 	}
 	for _, k := range d.keys {
 		text := k.Name + ": " + policytext.Key(k)
+		if len(k.From) > 1 {
+			line(1, "# A request may carry any one of these. One that carries two different values gets 400.")
+		}
 		if slices.Contains(k.As, policy.AsPhone) {
 			text += "   # TODO: if numbers come without +code, add their country, such as region: CO"
 		}

@@ -135,15 +135,19 @@ func TestDescriptionsBecomeSoundPolicies(t *testing.T) {
 		{
 			file: "legacy.json",
 			want: map[string]string{
-				"/*":                "",
-				"POST /token":       "login body.username 200",
-				"GET /user/login":   "login query.username",
-				"POST /admin/login": "login basic.user",
-				"POST /sso/signin":  "login",
+				"/*":                               "",
+				"POST /token":                      "login body.username 200",
+				"GET /user/login":                  "login query.username",
+				"POST /admin/login":                "login basic.user",
+				"POST /sso/signin":                 "login",
+				"POST /accounts/{accountId}/login": "login body.user[email]",
 			},
-			errors:   1,
-			todo:     "what names the account in POST /sso/signin",
-			ordinary: []string{"POST /token username=ana&password=x", "GET /user/login", "POST /admin/login", `POST /sso/signin {"who":"ana"}`},
+			errors: 1,
+			todo:   "what names the account in POST /sso/signin",
+			ordinary: []string{
+				"POST /token username=ana&password=x", "GET /user/login", "POST /admin/login", `POST /sso/signin {"who":"ana"}`,
+				"POST /accounts/7/login account=acme&user%5Bemail%5D=ana@example.com",
+			},
 		},
 	} {
 		t.Run(c.file, func(t *testing.T) {
