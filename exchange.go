@@ -8,11 +8,11 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/felixge/httpsnoop"
 
 	"github.com/aforo-go/aforo/internal/human"
+	"github.com/aforo-go/aforo/internal/outcome"
 	"github.com/aforo-go/aforo/internal/usage"
 	"github.com/aforo-go/aforo/policy"
 )
@@ -26,21 +26,18 @@ type exchange struct {
 	account string
 	writer  http.ResponseWriter
 	request *http.Request
-	outer   *exchange // of another limiter around this one
 
 	answered bool
 	whole    bool                    // the handler returned, with the client still there
 	meters   map[string]*usage.Meter // by the rule's `settle`
 
-	mu      sync.Mutex
-	outcome Outcome
+	record outcome.Record[Result]
 }
 
 func (x *exchange) serve(next http.Handler) {
 	ctx := x.request.Context()
-	x.outer, _ = ctx.Value(reportContext{}).(*exchange)
 	defer x.finish() // after a panic too, as when the proxy's stream is cut
-	next.ServeHTTP(x.wrap(), x.request.WithContext(context.WithValue(ctx, reportContext{}, x)))
+	next.ServeHTTP(x.wrap(), x.request.WithContext(x.record.Attach(ctx)))
 	x.answer(http.StatusOK)
 	x.whole = ctx.Err() == nil
 }
@@ -85,14 +82,7 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 // report adds to what is known of the outcome, and returns all of it.
 func (x *exchange) report(o Outcome) Outcome {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if o.Cost != nil {
-		x.outcome.Cost = new(*o.Cost)
-	}
-	x.outcome.Result = cmp.Or(o.Result, x.outcome.Result)
-	x.outcome.Status = cmp.Or(o.Status, x.outcome.Status)
-	return x.outcome
+	return Outcome(x.record.Add(outcome.Facts[Result](o)))
 }
 
 // answer runs once, before the status is sent.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aforo-go/aforo/internal/answer"
 	"github.com/aforo-go/aforo/internal/human"
+	"github.com/aforo-go/aforo/internal/outcome"
 )
 
 // webWork is what a decision leaves for Middleware to do.
@@ -121,14 +122,11 @@ func (e *evaluation) challenge(d *Decision) human.Challenge {
 	return c
 }
 
-type reportContext struct{}
-
-// Report tells [Limiter.Middleware] how the request of ctx ended, where the
-// handler knows better than the status shows. Fields left at zero keep what was
-// reported or seen before. Report a result before writing the answer, and a cost
-// before returning. It does nothing if no limit depends on the outcome.
+// Report tells [Limiter.Middleware], or an interceptor of package aforogrpc, how
+// the request of ctx ended, where the handler knows better than the status shows.
+// Fields left at zero keep what was reported or seen before. Report a result before
+// writing the answer, and a cost before returning. It does nothing if no limit
+// depends on the outcome.
 func Report(ctx context.Context, o Outcome) {
-	for x, _ := ctx.Value(reportContext{}).(*exchange); x != nil; x = x.outer {
-		x.report(o)
-	}
+	outcome.Report(ctx, outcome.Facts[Result](o))
 }
