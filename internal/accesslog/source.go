@@ -185,13 +185,14 @@ var maybeSecret = regexp.MustCompile(`(?i)\?|key|token|secret|auth|bearer|passw|
 // excerpt returns the start of a line, up to whatever may be a key's value.
 func (s *source) excerpt(why problem, line string) string {
 	// The cells of a row have no names to tell a secret by.
-	if s.parser.table != nil || !strings.ContainsAny(line, " =") && line != "" && line[0] != '{' {
+	if s.parser.table != nil || unnamedCells.MatchString(line[:min(len(line), 200)]) {
 		if why == badTime || why == unclearDate || why == noSeconds {
 			when := strings.TrimSpace(s.parser.values[slotDate].text + " " + s.parser.values[slotTime].text)
 			return strings.Clone(when[:min(len(when), 40)])
 		}
 		return ""
 	}
+	line = commonUser.ReplaceAllString(line[:min(len(line), 1000)], "$1-$2")
 	end := min(len(line), 120)
 	if at := maybeSecret.FindStringIndex(line[:min(len(line), end+20)]); at != nil {
 		end = min(end, at[0])
@@ -208,4 +209,9 @@ func (s *source) excerpt(why problem, line string) string {
 	return strings.Clone(strings.ToValidUTF8(line, "\ufffd"))
 }
 
-var fieldName = regexp.MustCompile(`[\w.-]+`)
+var (
+	fieldName    = regexp.MustCompile(`[\w.-]+`)
+	unnamedCells = regexp.MustCompile(`^[^{=\[]*([,;|\t][^{=\[]*){3}`)
+	// commonUser is the user of a common line, which some APIs use for the key.
+	commonUser = regexp.MustCompile(`( - )[^\[]+( \[)`)
+)

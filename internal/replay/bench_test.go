@@ -1,7 +1,8 @@
 package replay_test
 
 import (
-	"strings"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/aforo-go/aforo/internal/replay/traffic"
@@ -9,13 +10,15 @@ import (
 
 func BenchmarkReplayCombined(b *testing.B) {
 	const lines = 1_000_000
-	var log strings.Builder
-	if err := traffic.WriteCombined(&log, 1, lines); err != nil {
+	path := filepath.Join(b.TempDir(), "access.log")
+	file, err := os.Create(path)
+	if err != nil {
 		b.Fatal(err)
 	}
-	path := save(b, log.String())
-	b.SetBytes(int64(log.Len()))
-	log.Reset()
+	defer file.Close()
+	if err := traffic.WriteCombined(file, 1, lines); err != nil {
+		b.Fatal(err)
+	}
 	b.ReportAllocs()
 	for b.Loop() {
 		if r := run(b, traffic.Policy, path); r.Requests != lines {

@@ -54,6 +54,8 @@ func (p *player) notes(r *report.Report, zoneless int64, zone *time.Location) (n
 	say(t.untrusted, "Requests that came through a private address (%s) were counted as that address. If it is your proxy, add it to trusted_proxies.")
 	say(t.unanswered, "The policy lets in attempts (%s) that the log shows were turned away. Their outcome is unknown, so they count as no failure, and limits on failures may refuse more than is shown.")
 	say(t.unknownRules, "Questions about rules that the policy does not have (%s) were let through.")
+	stats := p.store.Stats()
+	say(stats.Evictions+stats.Overflows, "More counters were live at once than the memory store holds, and some (%s) were lost, as they would be in a gateway without Redis.")
 	for _, rule := range p.policy.Rules {
 		if !t.hosts && slices.ContainsFunc(rule.Routes, namesHost) {
 			notes = append(notes, fmt.Sprintf("The rule %s names a host and the log has none, so that route matched nothing.", rule.Name))

@@ -47,11 +47,6 @@ type Check struct {
 	Max, Remaining int64
 }
 
-// CheckOf copies c out of its event.
-func CheckOf(c *aforo.Check) Check {
-	return Check{Rule: c.Rule, Limit: c.Limit, Route: c.Route, Keys: c.Keys(), Verdict: c.Verdict, Shadow: c.Shadow, Max: c.Max, Remaining: c.Remaining}
-}
-
 func (c *Check) refused() bool { return c.Verdict != aforo.Allowed && c.Verdict != aforo.Unknown }
 
 // Options describes what a Collector will be given.
