@@ -31,6 +31,8 @@ var errOffline = fmt.Errorf("not connected: %w", fallback.ErrNotApplied)
 var (
 	//go:embed lua/head.lua
 	headSource string
+	//go:embed lua/quick.lua
+	quickSource string
 	//go:embed lua/window.lua
 	windowSource string
 	//go:embed lua/bucket.lua
@@ -42,7 +44,7 @@ var (
 	//go:embed lua/main.lua
 	mainSource string
 
-	counters = newScript(headSource + windowSource + bucketSource + setSource + backoffSource + mainSource)
+	counters = newScript(headSource + quickSource + windowSource + bucketSource + setSource + backoffSource + mainSource)
 )
 
 // Options configure a Store.

@@ -1,6 +1,3 @@
--- ARGV[1] is a batch of requests, as wire.go encodes them. KEYS names the
--- counter of each op in turn. The reply is the results of every Take.
-
 local WINDOW, SET = 0, 2
 local ENFORCE, SHADOW, PEEK = 0, 1, 2
 local TAKE = 0
@@ -8,10 +5,6 @@ local VETO_ENFORCE, VETO_SHADOW = 1, 2
 local REFUSED, FIRM, CHARGED, ADDED = 1, 2, 4, 8
 
 local makers, kinds = {window, bucket, set, backoff}, {}
-local keys, input = KEYS, ARGV[1]
-local stored = call('MGET', unpack(keys))
-local values, ends = {}, {} -- by key, of what the batch has changed
-local results, pos, key = {}, 1, 0
 
 -- read fills c with the next op and its counter. The limit's first number is a
 -- ban, a burst or a backoff's start, and its second a backoff's cap.
@@ -33,7 +26,8 @@ local function read(c)
 end
 
 local function write(c)
-  values[c.name], ends[c.name] = c.kind.save(c)
+  local value, ends = c.kind.save(c)
+  values[c.name], lives[c.name] = value, ends - now
 end
 
 -- refuse returns the flags and the wait of an op that does not fit.
@@ -109,24 +103,11 @@ local function adjust(count)
   end
 end
 
-local clock = call('TIME')
-clock = clock[1] * 1e6 + clock[2]
-local margin = 2 -- milliseconds that a key outlives its state
-
 while pos < #input do
-  local verb, veto, count, given
-  verb, veto, count, given, pos = parse('<BBI4d', input, pos)
-  now = clock
-  if given ~= 0 then now, margin = given - 1, 3600e3 end
+  local verb, veto, count
+  verb, veto, count, now, pos = parse('<BBI4d', input, pos)
+  now = now == 0 and clock or now - 1
   if verb == TAKE then take(count, veto) else adjust(count) end
+  pos, key = quick(pos, key, pack, parse, keys, input, stored, values, lives, results, clock)
 end
-
-local lastLife, ttl
-for name, value in pairs(values) do
-  local life = ends[name] - now
-  if life ~= lastLife then -- mostly it is the same, and formatting is dear
-    lastLife, ttl = life, string.format('%.0f', (life > 0 and life / 1000 or 0) + margin)
-  end
-  if value == '' then call('PEXPIRE', name, ttl) else call('SET', name, value, 'PX', ttl) end
-end
-return table.concat(results)
+return finish(call, values, lives, results, callerClock)
