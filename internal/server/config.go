@@ -33,6 +33,9 @@ type Config struct {
 	TLSCert, TLSKey  string
 	Admin            string
 
+	// Decide and Envoy turn on the doors that other programs ask, by DecideToken.
+	Decide, Envoy, DecideToken string
+
 	// Store is a Redis URL; "" and "memory" keep counters in the process.
 	Store        string
 	StoreTimeout time.Duration

@@ -52,6 +52,7 @@ func Start(config Config) (*Server, error) {
 		s.needListener,
 		s.startLimiter,
 		s.startGateway,
+		s.startDoors,
 		s.startAdmin,
 	} {
 		if err := step(); err != nil {
@@ -88,8 +89,8 @@ func (s *Server) observe(ctx context.Context, e *aforo.Event) {
 }
 
 func (s *Server) needListener() error {
-	if s.config.Upstream == "" {
-		return errors.New("nothing to serve: name your application, as in --upstream http://127.0.0.1:3000")
+	if s.config.Upstream == "" && s.config.Decide == "" && s.config.Envoy == "" {
+		return errors.New("nothing to serve: name your application, as in --upstream http://127.0.0.1:3000, or give --decide or --envoy an address")
 	}
 	return nil
 }
