@@ -22,7 +22,7 @@ func (p *parser) common(line string, e *Entry) problem {
 	rest := line[:open-1]
 	for !e.Addr.IsValid() {
 		if rest == "" {
-			return p.namedClient(line[:open])
+			return namedClient(line[:open])
 		}
 		before = address
 		address, rest = word(rest)
@@ -65,7 +65,7 @@ func (p *parser) common(line string, e *Entry) problem {
 }
 
 // namedClient judges the start of a common line that holds no address.
-func (p *parser) namedClient(head string) problem {
+func namedClient(head string) problem {
 	if strings.Contains(head, " - ") && !strings.Contains(head, "=") {
 		return badAddress
 	}

@@ -124,6 +124,8 @@ func TestUnreadLinesNameTheirCause(t *testing.T) {
 		clfStart + `"GET /cut`:                                        badStatus,
 		`host.example - - [02/Mar/2026:10:00:00 +0100] "GET /" 200 1`: badAddress,
 		`{"time":"2026-03-02T09:00:00Z","ip":"192.0.2.1","me`:         badJSON,
+		`  "time": "2026-03-02T09:00:00Z",`:                           badJSON,
+		header + "2026-03-02 09:00:00,192.0.2.1,GET.,/,200":           badMethod,
 		`{"aforo":2,"target":"/"}`:                                    newerRecord,
 		`when=1772460000 ip=192.0.2.1 method=GET path=/ status=200`:   noTime,
 		`time=1772460000 who=192.0.2.1 method=GET path=/ status=200`:  noAddress,

@@ -38,6 +38,9 @@ func newParser(s *schema, o *Options) *parser {
 // containerPrefix is what Kubernetes and docker compose put before each line.
 var containerPrefix = regexp.MustCompile(`^(\d{4}-\S+ std(out|err) F|[\w.-]+ +\|) +`)
 
+// jsonPart starts an array of objects, or a line of an indented one.
+var jsonPart = regexp.MustCompile(`^(\[\s*\{|"[^"]+": |\},?$)`)
+
 // parse reads a line that has no space at its ends.
 func (p *parser) parse(line string, e *Entry) problem {
 	if p.table != nil {
@@ -57,11 +60,13 @@ func (p *parser) parse(line string, e *Entry) problem {
 	if i := strings.Index(line, ` {"`); i > 0 && line[len(line)-1] == '}' {
 		return p.json(line[i+1:], e)
 	}
-	if p.header(line) {
+	switch {
+	case p.header(line), len(line) == len("sep=;") && strings.HasPrefix(line, "sep="):
 		return notData
-	}
-	if p.table != nil {
+	case p.table != nil:
 		return badRow
+	case jsonPart.MatchString(line):
+		return badJSON
 	}
 	return unknownFormat
 }
@@ -122,6 +127,8 @@ func (p *parser) named(e *Entry) (why problem) {
 		why = noPath
 	case e.Method == "":
 		why = noMethod
+	case !isMethod(e.Method):
+		why = badMethod
 	case v[slotPath].text == "":
 		e.setTarget(request)
 	default:
@@ -162,11 +169,10 @@ func (p *parser) finish(e *Entry, when, address, status string) (why problem) {
 		return badAddress
 	}
 	if status != "" && status != "-" && status != "-1" {
-		n, err := strconv.Atoi(strings.TrimSuffix(status, ".0"))
-		if err != nil || n < 0 || n > 999 {
+		n, err := strconv.ParseFloat(status, 64) // spreadsheets write 200.0
+		if e.Status = int(n); err != nil || float64(e.Status) != n || n < 0 || n > 999 {
 			return badStatus
 		}
-		e.Status = n
 	}
 	if e.Time, why = p.clock.parse(when); why != "" {
 		return why
@@ -193,13 +199,8 @@ func (p *parser) addField(e *Entry, name, text string) {
 // setRequest reads "METHOD target [protocol]". The target may hold spaces.
 func (e *Entry) setRequest(request string) problem {
 	method, target, _ := strings.Cut(request, " ")
-	if method == "" || method[0] == '-' || len(method) > 32 {
+	if !isMethod(method) {
 		return notRequest
-	}
-	for _, c := range []byte(method) {
-		if (c|0x20 < 'a' || c|0x20 > 'z') && c != '-' && c != '_' {
-			return notRequest
-		}
 	}
 	if i := strings.LastIndexByte(target, ' '); i >= 0 && strings.HasPrefix(target[i+1:], "HTTP/") {
 		target = target[:i]
@@ -210,6 +211,15 @@ func (e *Entry) setRequest(request string) problem {
 	e.Method = method
 	e.setTarget(target)
 	return ""
+}
+
+func isMethod(s string) bool {
+	for _, c := range []byte(s) {
+		if (c|0x20 < 'a' || c|0x20 > 'z') && c != '-' && c != '_' {
+			return false
+		}
+	}
+	return s != "" && s[0] != '-' && len(s) <= 32
 }
 
 // setTarget splits an absolute URL into host and path.

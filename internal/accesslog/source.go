@@ -59,7 +59,7 @@ func openSource(path string, p *parser, stats *Stats, read *atomic.Int64) (_ *so
 	} else if s.file, err = os.Open(path); err != nil {
 		return nil, err
 	}
-	raw := bufio.NewReader(counted{s.file, read})
+	raw := bufio.NewReaderSize(counted{s.file, read}, blockSize)
 	s.text = raw
 	magic, _ := raw.Peek(6) // an error comes again with the first read
 	for prefix, kind := range otherFormats {

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +17,10 @@ import (
 // tally counts what makes a replay less than the truth, for the report's notes.
 type tally struct {
 	// untrusted counts requests from a private address whose forwarding header was not believed.
-	untrusted    int64
+	untrusted int64
+	// repeated counts requests from the same private address as the one before.
+	repeated     int64
+	last         netip.Addr
 	unanswered   int64
 	unknownRules int64
 	hosts, costs bool // some line has one
@@ -24,9 +28,14 @@ type tally struct {
 
 func (t *tally) add(e *accesslog.Entry, seen *report.Observation, hasCost bool) {
 	t.hosts, t.costs = t.hosts || e.Host != "", t.costs || hasCost
-	if e.Forwarded != "" && seen.Client == e.Addr && (e.Addr.IsPrivate() || e.Addr.IsLoopback()) && e.Forwarded != e.Addr.String() {
+	switch {
+	case seen.Client != e.Addr || !e.Addr.IsPrivate() && !e.Addr.IsLoopback():
+	case e.Forwarded != "" && e.Forwarded != e.Addr.String():
 		t.untrusted++
+	case e.Addr == t.last:
+		t.repeated++
 	}
+	t.last = seen.Client
 }
 
 // addUnanswered counts a request of unknown outcome if a limit needed to know it.
@@ -45,6 +54,9 @@ func (p *player) notes(r *report.Report, zoneless int64, zone *time.Location) (n
 			notes = append(notes, fmt.Sprintf(format, humanize.Comma(n)))
 		}
 	}
+	if r.Requests == 0 {
+		notes = append(notes, "The logs are empty.")
+	}
 	if len(p.policy.Rules) == 0 {
 		notes = append(notes, `No policy was replayed, so nothing is refused. Name one with --policy, or write one with "aforo init".`)
 	}
@@ -52,6 +64,9 @@ func (p *player) notes(r *report.Report, zoneless int64, zone *time.Location) (n
 		say(zoneless, "Times without a zone (%s) were read as UTC. Name another with --zone.")
 	}
 	say(t.untrusted, "Requests that came through a private address (%s) were counted as that address. If it is your proxy, add it to trusted_proxies.")
+	if r.Requests >= 100 && 100*t.repeated >= 95*r.Requests {
+		say(t.repeated, "Nearly all requests (%s) follow one from the same private address. If it is a proxy, log X-Forwarded-For and list it in trusted_proxies.")
+	}
 	say(t.unanswered, "The policy lets in attempts (%s) that the log shows were turned away. Their outcome is unknown, so they count as no failure, and limits on failures may refuse more than is shown.")
 	say(t.unknownRules, "Questions about rules that the policy does not have (%s) were let through.")
 	stats := p.store.Stats()

@@ -77,15 +77,15 @@ func (s Series) svg() (template.HTML, error) {
 		values[0], values[1] = append(values[0], float64(s.Refused[i])), append(values[1], float64(s.Allowed[i]))
 		top = max(top, s.Allowed[i]+s.Refused[i])
 	}
-	font := charts.FontStyle{FontSize: 10}
+	font := charts.FontStyle{FontSize: 20}
 	o := charts.NewBarChartOptionWithData(values)
-	o.Theme, o.StackSeries, o.BarSize, o.Padding = chartTheme, new(true), 0.85, charts.NewBox(4, 10, 12, 4)
-	o.CategoryAxis = charts.CategoryAxisOption{Labels: labels, LabelCount: min(len(labels), 4), LabelFontStyle: font}
+	o.Theme, o.StackSeries, o.BarSize, o.Padding = chartTheme, new(true), 0.85, charts.NewBox(8, 20, 24, 8)
+	o.CategoryAxis = charts.CategoryAxisOption{Labels: labels, LabelCount: min(len(labels), 3), LabelFontStyle: font}
 	o.ValueAxis = []charts.ValueAxisOption{{
 		Min: new(0.0), Max: new(float64(2 * nice(max((top+1)/2, 1)))), LabelCount: 3, LabelFontStyle: font,
 		ValueFormatter: func(v float64) string { return strings.ReplaceAll(humanize.SIWithDigits(v, 1, ""), " ", "") },
 	}}
-	p := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 420, Height: 150, Theme: chartTheme})
+	p := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 840, Height: 300, Theme: chartTheme})
 	if err := p.BarChart(o); err != nil {
 		return "", err
 	}

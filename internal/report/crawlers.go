@@ -44,7 +44,7 @@ func (c *crawl) size() int     { return len(c.hosts) }
 
 func newCrawlers(s *scope) *crawlers { return &crawlers{s, newTable[crawl](s, 48*time.Hour)} }
 
-var crawlerWord = regexp.MustCompile(`(?i)[a-z0-9_-]{0,40}(bot|spider|crawler|slurp|externalagent|externalhit)\b`)
+var crawlerWord = regexp.MustCompile(`(?i)[a-z0-9_.-]{0,40}(bot|spider|crawler|slurp|externalagent|externalhit)\b`)
 
 // crawlerName returns the crawler that a user agent claims to be, or "".
 func crawlerName(agent string) string {

@@ -214,7 +214,7 @@ func (d *flood) findings(known *suspects) (found []Finding) {
 		f.Remedy = "Stop it at the CDN or hosting provider in front: by the time a limiter sees a flood, it has used the bandwidth and the connections."
 		if !route.held() {
 			f.Remedy += " Meanwhile a ceiling for everyone, with a human check above it, spares the application."
-			f.Policy = d.scope.ruleLines("ceiling", route.route, policy.KeyAll,
+			f.Policy = d.scope.ruleLines("ceiling-"+route.route, route.route, policy.KeyAll,
 				"by: all", fmt.Sprintf("limit: %d/1m # well above your busiest minute", nice(max(5*route.base, floodRequests))), "action: challenge")
 		}
 		found = append(found, f)

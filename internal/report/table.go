@@ -181,7 +181,7 @@ func (d *distinct) count() int64 {
 // text is the count among so many requests, with "about" if it is an estimate.
 func (d *distinct) text(requests int64) string {
 	if d.full {
-		return "about " + number(min(roundUp(d.count()), requests))
+		return "about " + number(roundDown(min(d.count(), requests)))
 	}
 	return number(d.count())
 }

@@ -72,13 +72,15 @@ func period(from, to time.Time) string {
 	return from.Format(day+minute) + " to " + to.Format(day+minute) + " UTC"
 }
 
-// roundUp keeps two significant digits.
-func roundUp(n int64) int64 {
-	unit := int64(1)
-	for n > 100*unit {
+// roundUp and roundDown keep two significant digits.
+func roundUp(n int64) int64   { return roundDown(n + lastDigit(n) - 1) }
+func roundDown(n int64) int64 { return n - n%lastDigit(n) }
+
+func lastDigit(n int64) (unit int64) {
+	for unit = 1; n >= 100*unit; {
 		unit *= 10
 	}
-	return (n + unit - 1) / unit * unit
+	return unit
 }
 
 // nice returns the least number from n up that a person would write in a policy.
