@@ -30,7 +30,7 @@ type Shared interface {
 
 // A Shared store wraps these in its errors where it knows them to be true.
 var (
-	// ErrBusy marks a timeout while other calls were being answered.
+	// ErrBusy marks a timeout that load explains.
 	ErrBusy = errors.New("the store is busy")
 	// ErrNotApplied marks a call that changed nothing and never will.
 	ErrNotApplied = errors.New("nothing was counted")
@@ -111,7 +111,7 @@ func (s *Store) Take(ctx context.Context, now int64, ops []store.Op) error {
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, ErrBusy):
+	case errors.Is(err, ErrBusy) && !s.degraded.Load():
 		for i := range ops {
 			ops[i].Result = unavailable
 		}

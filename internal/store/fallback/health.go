@@ -62,21 +62,25 @@ func (s *Store) degrade(err error) {
 	}
 }
 
-func (s *Store) recover() {
+// recover reports whether it ended an outage.
+func (s *Store) recover() bool {
 	_, dropped := s.ledger.stats()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failures.Store(0)
-	if s.degraded.Swap(false) {
-		s.log.Info("store is back; counting is shared again", "outage", time.Since(s.since).Round(time.Millisecond), "dropped_charges", dropped)
-		s.since = time.Now()
+	if !s.degraded.Swap(false) {
+		return false
 	}
+	s.log.Info("store is back; counting is shared again", "outage", time.Since(s.since).Round(time.Millisecond), "dropped_charges", dropped)
+	s.since = time.Now()
+	return true
 }
 
 // watch is the monitor, which makes every call that no request waits for.
 func (s *Store) watch(ctx context.Context) {
 	for beat := 1; ; beat++ {
-		troubled := s.degraded.Load() || s.failures.Load() > 0
+		pending, _ := s.ledger.stats()
+		troubled := s.degraded.Load() || s.failures.Load() > 0 || pending > 0
 		select {
 		case <-ctx.Done():
 			return
@@ -95,14 +99,14 @@ func (s *Store) watch(ctx context.Context) {
 	}
 }
 
-// check sends a heartbeat and whatever is pending. An outage ends only when
-// those calls are answered within the timeout that requests have.
+// check sends a heartbeat and what is pending. An outage ends when those calls
+// meet the timeout that requests have, or miss it only because of load.
 func (s *Store) check(ctx context.Context, ping bool) {
 	if ping {
 		if err := s.shared.Ping(ctx); err != nil {
 			s.counting = time.Time{}
 			s.ledger.expire(s.clock())
-			if ctx.Err() == nil {
+			if ctx.Err() == nil && !errors.Is(err, ErrBusy) {
 				s.degrade(err)
 			}
 			return
@@ -110,18 +114,16 @@ func (s *Store) check(ctx context.Context, ping bool) {
 	}
 	err := s.count(ctx)
 	if err == nil {
-		err = s.flush(ctx)
-	}
-	if err == nil && s.degraded.Load() {
-		s.recover()
-		err = s.flush(ctx) // what passed during the first
+		err = s.flush(ctx, heartbeat/2)
+	} else {
+		s.counting = time.Time{}
 	}
 	switch {
-	case err == nil:
-		s.failures.Store(0)
-	case ctx.Err() == nil:
-		s.counting = time.Time{}
+	case ctx.Err() != nil:
+	case err != nil && !errors.Is(err, ErrBusy):
 		s.suspect(err)
+	case s.recover() && err == nil:
+		_ = s.flush(ctx, heartbeat/2) // what passed during the first; on failure it stays pending
 	}
 }
 
@@ -154,25 +156,25 @@ func (s *Store) count(ctx context.Context) error {
 	return nil
 }
 
-// flush sends the ledger, in calls small enough to meet the timeout.
-func (s *Store) flush(ctx context.Context) error {
+// flush sends the ledger, in calls small enough to meet the timeout. What is
+// left when the budget is spent stays pending.
+func (s *Store) flush(ctx context.Context, budget time.Duration) (err error) {
 	const perCall = 128
 	ops := s.ledger.drain()
-	for len(ops) > 0 {
+	for start := time.Now(); err == nil && len(ops) > 0 && time.Since(start) < budget; {
 		n := min(len(ops), perCall)
-		if err := s.shared.Adjust(context.WithoutCancel(ctx), s.clock(), ops[:n]); err != nil {
+		if err = s.shared.Adjust(context.WithoutCancel(ctx), s.clock(), ops[:n]); err != nil {
 			s.ledger.postpone(ops[:n], err)
-			s.ledger.postpone(ops[n:], ErrNotApplied)
-			return err
 		}
 		ops = ops[n:]
 	}
-	return nil
+	s.ledger.postpone(ops, ErrNotApplied)
+	return err
 }
 
 func (s *Store) leave() {
 	ctx := context.Background()
-	if !s.degraded.Load() && s.flush(ctx) == nil {
+	if !s.degraded.Load() && s.flush(ctx, lease/2) == nil {
 		ops := s.membership()
 		ops[0].Delta, ops[0].Result.Added = -1, true
 		_ = s.shared.Adjust(ctx, s.clock(), ops) // or else the lease runs out

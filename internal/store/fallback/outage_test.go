@@ -251,3 +251,12 @@ func TestLedgerIsBoundedAndRefundsNothingItDropped(t *testing.T) {
 		want(r, "pending a period later", r.a.State().Pending, 0)
 	})
 }
+
+func TestLoadDoesNotProlongAnOutage(t *testing.T) {
+	run(t, 1, func(r *rig) {
+		r.cut()
+		r.fail(ErrBusy)
+		pass(heartbeat)
+		want(r, "result", r.try(r.a, limit(store.Window, 30)), unavailable)
+	})
+}

@@ -220,7 +220,7 @@ func (s *Store) count(b *batch, deadline time.Time) (string, error) {
 	defer cancel()
 	reply, err := counters.run(ctx, c, b.keys, rueidis.BinaryString(b.payload))
 	if err == nil {
-		s.answered.Store(int64(time.Since(s.opened)))
+		s.noteAnswer()
 		return reply, nil
 	}
 	if replied(err, "READONLY") {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+
+	"github.com/aforo-go/aforo/internal/store/fallback"
 )
 
 // dialTimeout bounds a connection and its handshake.
@@ -81,13 +83,20 @@ func (s *Store) Ping(ctx context.Context) error {
 			return withoutArguments(err)
 		}
 	}
+	deadline := time.Now().Add(s.patience)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
 	err := s.greet(ctx, c)
 	s.conn.Store(c)
-	if err != nil {
-		s.hangUp(c)
-		return withoutArguments(err)
+	switch {
+	case err == nil:
+		return nil
+	// On a Cluster, the answers may all have come from other shards.
+	case errors.Is(err, context.DeadlineExceeded) && (starved(deadline.Add(s.patience/4)) || !c.cluster && s.answered.within(s.patience/2)):
+		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
 	}
-	return nil
+	s.hangUp(c)
+	return withoutArguments(err)
 }
 
 // withoutArguments cuts off a server's echo of a command that it does not
@@ -100,8 +109,6 @@ func withoutArguments(err error) error {
 }
 
 func (s *Store) greet(ctx context.Context, c *conn) error {
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
-	defer cancel()
 	key := func(lane int) []string { return []string{string(s.appendStem(nil, lane)) + "secret"} }
 
 	secret, err := hello.run(ctx, c, key(0), string(*s.secret.Load()))

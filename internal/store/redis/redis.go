@@ -68,8 +68,7 @@ type Store struct {
 	secret  atomic.Pointer[[]byte]
 	lanes   [lanes]lane
 
-	opened   time.Time
-	answered atomic.Int64 // the last answer to a batch, in nanoseconds since opened
+	load
 }
 
 // request is what the steps of one Take or Adjust share.
@@ -89,7 +88,7 @@ func New(url string, o Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("store URL: %w", err)
 	}
-	s := &Store{target: target, timeout: cmp.Or(o.Timeout, DefaultTimeout), callerClock: o.CallerClock, opened: time.Now()}
+	s := &Store{target: target, timeout: cmp.Or(o.Timeout, DefaultTimeout), callerClock: o.CallerClock}
 	s.patience = max(s.timeout, time.Second)
 	secret := make([]byte, 32)
 	rand.Read(secret)
@@ -126,13 +125,13 @@ func (s *Store) do(ctx context.Context, v verb, now int64, ops []store.Op) error
 	own, limited := ctx.Deadline()
 	r.inline = !c.cluster && (!limited || own.After(r.deadline))
 
+	crowded := s.waiting.Add(1) > crowd
 	err := s.run(ctx, r, ops)
+	s.waiting.Add(-1)
 	if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 		return err
 	}
-	// Silence is no sign of an outage if this process was too busy to listen.
-	silence := time.Since(s.opened) - time.Duration(s.answered.Load())
-	if silence < s.timeout/2 || time.Since(r.deadline) > max(s.timeout/2, 10*grace) {
+	if crowded || starved(r.deadline) || s.answered.within(s.timeout/2) || s.swamped.within(s.patience) {
 		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
 	}
 	return fmt.Errorf("no answer within %v: %w", s.timeout, err)

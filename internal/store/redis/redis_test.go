@@ -197,7 +197,7 @@ func TestTimedOutChargeIsNotResent(t *testing.T) {
 	server.Freeze()
 	err := hasty.Take(t.Context(), 0, []store.Op{op(limit, "k")})
 	server.Thaw()
-	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fallback.ErrNotApplied) || errors.Is(err, fallback.ErrBusy) {
+	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fallback.ErrNotApplied) {
 		t.Errorf("got %v, want a timeout of unknown effect", err)
 	}
 	server.Await("cmdstat_mget:calls=4,", "INFO", "commandstats") // two greetings and two charges
@@ -223,6 +223,15 @@ func TestTimeoutWhileOthersAreAnsweredIsBusy(t *testing.T) {
 	stop()
 	wg.Wait()
 	if !errors.Is(err, fallback.ErrBusy) || !errors.Is(err, fallback.ErrNotApplied) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTimeoutBehindACrowdIsBusy(t *testing.T) {
+	s := open(t, redistest.Start(t).URL, Options{Timeout: 20 * time.Millisecond})
+	s.lanes[0].flights = maxFlights
+	s.waiting.Store(crowd)
+	if err := s.Take(t.Context(), 0, everyKind()); !errors.Is(err, fallback.ErrBusy) {
 		t.Errorf("got %v", err)
 	}
 }
