@@ -20,7 +20,7 @@ and writes no file. If a default port is taken, it finds a free one.`,
 	}
 	f := cmd.Flags()
 	f.StringVar(&config.Listen, "listen", "127.0.0.1:8080", "the shop's `ADDRESS`")
-	f.StringVar(&config.Admin, "admin", server.DefaultAdmin, "the `ADDRESS` for health checks and metrics")
+	f.StringVar(&config.Admin, "admin", server.DefaultAdmin, "the `ADDRESS` for health checks, metrics and the console")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !f.Changed("listen") {
 			config.Listen = orFreePort(config.Listen)

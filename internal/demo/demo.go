@@ -4,6 +4,7 @@ package demo
 
 import (
 	"context"
+	"crypto/rand"
 	_ "embed" // the policy
 	"fmt"
 	"io"
@@ -40,6 +41,7 @@ func Run(ctx context.Context, config server.Config, out io.Writer) error {
 
 	config.Upstream = listener.Addr().String()
 	config.Observe = narrate(config.Log)
+	config.AdminToken = rand.Text()
 	s, err := server.Start(config)
 	if err != nil {
 		return err
@@ -49,6 +51,7 @@ func Run(ctx context.Context, config server.Config, out io.Writer) error {
 	for i, t := range tries(url) {
 		fmt.Fprintf(out, "\n%d. %s. %s\n   %s\n", i+1, t.Title, t.Expect, t.Command)
 	}
+	fmt.Fprintf(out, "\nSee who was refused, and reset them, in the console:\n   %s\n", s.ConsoleLink())
 	fmt.Fprint(out, "\nRefusals appear below. Press Ctrl+C to stop.\n\n")
 	return s.Run(ctx)
 }

@@ -17,7 +17,7 @@ import (
 // The line of a request whose ticket travels waits for its settlement, but not
 // for long, since the ticket may go to another instance or to none.
 const (
-	holdFor = time.Minute
+	holdFor = 45 * time.Second // a replay can put a line back by a minute
 	maxHeld = 4096
 	// maxHeldTarget keeps the held lines small.
 	maxHeldTarget = 4 << 10

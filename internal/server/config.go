@@ -44,6 +44,11 @@ type Config struct {
 	// State is the folder for what outlives the process; "" keeps nothing.
 	State string
 
+	// AdminToken guards the console; if it is "", one is kept in State.
+	AdminToken string
+	// AccessLog, if set, is the file that every request is written to.
+	AccessLog string
+
 	// Observe, if set, is told of every decision, as in [aforo.Options].
 	Observe func(context.Context, *aforo.Event)
 	Log     *slog.Logger

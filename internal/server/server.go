@@ -16,7 +16,9 @@ import (
 
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/gateway"
+	"github.com/aforo-go/aforo/internal/journal"
 	"github.com/aforo-go/aforo/internal/metrics"
+	"github.com/aforo-go/aforo/internal/requestlog"
 )
 
 // grace is how long requests may run on after a stop. It is well inside the
@@ -32,6 +34,9 @@ type Server struct {
 	limiter *aforo.Limiter
 	gateway *gateway.Gateway // nil without an upstream
 	admin   *http.ServeMux
+
+	journal  *journal.Journal
+	requests *requestlog.Log // nil without an access log
 
 	observers []func(context.Context, *aforo.Event) // fixed once Run begins
 	listeners []*listener
@@ -51,9 +56,11 @@ func Start(config Config) (*Server, error) {
 	for _, step := range []func() error{
 		s.needListener,
 		s.startLimiter,
+		s.startRecords,
 		s.startGateway,
 		s.startDoors,
 		s.startAdmin,
+		s.startConsole,
 	} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.close())
