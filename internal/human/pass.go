@@ -2,10 +2,10 @@ package human
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -113,7 +113,8 @@ func (g *Guard) grantPass(w http.ResponseWriter, r *http.Request, secret []byte)
 	for b := range slices.Chunk(scope, len(tag{})) {
 		tags = append(tags, tag(b))
 	}
-	passID, now := rand.Uint64(), g.config.Now()
+	// Instances cut off from the store may each accept a solution. It is the same pass that they give.
+	passID, now := binary.BigEndian.Uint64(sign.Sum(secret, "pass id", []byte(id))), g.config.Now()
 	passes.add(w, r, secret, tags, passID, now)
 	// Any origin may read this body, so it holds nothing from the cookie.
 	token := passes.seal(secret, tags, passID, headerPasses(r.Header), now)

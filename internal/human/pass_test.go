@@ -82,6 +82,17 @@ func TestSolutionEarnsOnePassForItsLimitsAndAnHour(t *testing.T) {
 	}
 }
 
+func TestInstancesThatCannotConferGiveOneSolutionOnePass(t *testing.T) {
+	a, b := newFixture(t, nil), newFixture(t, nil)
+	o := a.offered("limit")
+	solved := a.solve(o)
+	a.post(o, solved)
+	b.post(o, solved)
+	if id := a.passID("limit"); id == "" || id != b.passID("limit") {
+		t.Errorf("passes %q and %q", id, b.passID("limit"))
+	}
+}
+
 func TestBadSolutionsEarnNothing(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil  func(*fixture, *altcha.Payload)

@@ -98,6 +98,15 @@ func (m *Meter) Close() (cost int64, reported, final bool) {
 	return cost, true, final && whole && m.scanner.idle()
 }
 
+// Written estimates the tokens of the text that a model streamed, for an answer
+// whose own figure never came. Call it after Close.
+func (m *Meter) Written() int64 {
+	if t, ok := m.tally.(*tokens); ok {
+		return toTokens(t.written)
+	}
+	return 0
+}
+
 // headerCost returns the highest figure in a header or the trailer of that name.
 func headerCost(h http.Header, name string) (cost int64, reported bool) {
 	for _, values := range [...][]string{h[name], h[http.TrailerPrefix+name]} {
@@ -139,6 +148,7 @@ func (f *field) end() {
 	}
 }
 
-func (f *field) done() {}
+func (f *field) weigh([]byte, int64) {}
+func (f *field) done()               {}
 
 func (f *field) result() (cost int64, reported, final bool) { return f.cost, f.reported, true }

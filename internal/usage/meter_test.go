@@ -181,6 +181,25 @@ func TestMemoryDoesNotGrowWithTheAnswer(t *testing.T) {
 	}
 }
 
+func TestWrittenTextIsWeighedInEveryVocabulary(t *testing.T) {
+	text := `"` + strings.Repeat(`the\n`, 500) + `"`
+	for event, want := range map[string]int64{
+		`{"id":` + text + `,"choices":[{"delta":{"content":` + text + `}}]}`:               1000,
+		`{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":` + text + `}}]}}]}`: 1000,
+		`{"type":"response.output_text.delta","delta":` + text + `}`:                       1000,
+		`{"delta":{"type":"thinking_delta","thinking":` + text + `}}`:                      1000,
+		`{"delta":{"type":"signature_delta","signature":` + text + `}}`:                    0,
+	} {
+		m := NewMeter("llm", http.Header{"Content-Type": {sseType}})
+		for p := range slices.Chunk([]byte(stream(event, event)), 7) {
+			_, _ = m.Write(p)
+		}
+		if m.Close(); m.Written() != want {
+			t.Errorf("%.40s: %d tokens, want %d", event, m.Written(), want)
+		}
+	}
+}
+
 func TestEstimatePrompt(t *testing.T) {
 	blob := strings.Repeat("QUJD", 100_000)
 	for name, c := range map[string]struct {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/url"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,6 +51,20 @@ func EstimatePrompt(body []byte) int64 {
 		}
 		sum += w
 	}
+}
+
+// EstimateForm is EstimatePrompt for a multipart body. Its files count as one attachment.
+func EstimateForm(fields url.Values, hasFiles bool) int64 {
+	var sum int64
+	if hasFiles {
+		sum = attachmentTokens * bytesPerToken
+	}
+	for _, values := range fields {
+		for _, value := range values {
+			sum += weight([]byte(value))
+		}
+	}
+	return toTokens(sum)
 }
 
 func toTokens(weight int64) int64 { return (weight + bytesPerToken - 1) / bytesPerToken }

@@ -18,6 +18,8 @@ type visitor interface {
 	begin()
 	// value gives a scalar's text, without quotes, and its path, as a.b.
 	value(path, text []byte)
+	// weigh gives the weight of a scalar of any length.
+	weigh(path []byte, weight int64)
 	// end follows begin only if the document was whole.
 	end()
 }
@@ -33,6 +35,7 @@ type scanner struct {
 	frames [maxDepth]frame
 	path   []byte
 	text   []byte // the token being read, up to maxText+1 bytes
+	weight int64  // of the whole token
 
 	inString, escaped bool
 	wantName          bool
@@ -98,6 +101,7 @@ func (s *scanner) scanString(p []byte) []byte {
 		switch c {
 		case '\\':
 			s.escaped = true
+			s.weight-- // it and the next byte are one character
 			s.keep(p[:i+1])
 			return p[i+1:]
 		case '"':
@@ -112,6 +116,7 @@ func (s *scanner) scanString(p []byte) []byte {
 }
 
 func (s *scanner) keep(p []byte) {
+	s.weight += weight(p)
 	s.text = append(s.text, p[:min(len(p), maxText+1-len(s.text))]...)
 }
 
@@ -155,14 +160,17 @@ func (s *scanner) endLiteral() {
 }
 
 func (s *scanner) endToken() {
-	text := s.text
-	s.text = s.text[:0]
+	text, weight := s.text, s.weight
+	s.text, s.weight = s.text[:0], 0
 	switch {
 	case s.wantName:
 		s.wantName = false
 		s.path = appendName(s.path[:s.frames[s.depth-1].start], text)
-	case s.tracked() && len(text) <= maxText:
-		s.visitor.value(s.path, text)
+	case s.tracked():
+		s.visitor.weigh(s.path, weight)
+		if len(text) <= maxText {
+			s.visitor.value(s.path, text)
+		}
 	}
 }
 

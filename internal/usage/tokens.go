@@ -29,6 +29,7 @@ var usagePaths = [...][]byte{[]byte("usage."), []byte("response.usage."), []byte
 type tokens struct {
 	stream     bool
 	sure, next report // as of the last whole document, and with the one being read
+	written    int64  // the weight of the text in the stream's events
 }
 
 type report struct {
@@ -42,6 +43,16 @@ type report struct {
 func (t *tokens) begin() { t.next = t.sure }
 func (t *tokens) end()   { t.sure = t.next }
 func (t *tokens) done()  { t.sure.ended = true }
+
+func (t *tokens) weigh(path []byte, weight int64) {
+	switch string(path) {
+	case "choices.\x00.text", "choices.\x00.delta.content", "choices.\x00.delta.reasoning_content",
+		"choices.\x00.delta.tool_calls.\x00.function.arguments", // Chat Completions
+		"delta",                                              // Responses
+		"delta.text", "delta.thinking", "delta.partial_json": // Anthropic
+		t.written += weight
+	}
+}
 
 func (t *tokens) value(path, text []byte) {
 	if string(path) == "type" {
