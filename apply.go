@@ -2,16 +2,9 @@ package aforo
 
 import (
 	"crypto/rand"
-	"fmt"
-	"math"
-	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/aforo-go/aforo/internal/keys"
 	"github.com/aforo-go/aforo/internal/store"
-	"github.com/aforo-go/aforo/internal/usage"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -89,58 +82,23 @@ func (e *evaluation) addOp(v *variant, knownDevice bool) {
 	e.ops, e.charges = append(e.ops, op), append(e.charges, c)
 }
 
-// reserve returns what the request costs in lim, or 0 if it is rejected.
-func (e *evaluation) reserve(lim *limit, counter *store.Limit) int64 {
-	cost := e.req.Cost
-	if cost <= 0 {
-		var fault *keys.Fault
-		if cost, fault = e.estimate(lim.rule); fault != nil {
-			e.rejectLimit(lim, fault.Status, fault.Message)
-			return 0
-		}
-	}
-	if capacity := counter.Capacity(); cost > capacity && capacity > 0 {
-		e.rejectLimit(lim, http.StatusBadRequest, fmt.Sprintf(
-			"The request would cost %d, and its limit never holds more than %d. Ask for less.", cost, capacity))
-		return 0
-	}
-	e.cost = min(cost, store.MaxAmount)
-	return e.cost
-}
-
-// estimate returns the rule's cost for what the client asks.
-func (e *evaluation) estimate(r *rule) (int64, *keys.Fault) {
-	cost := max(r.Cost.Default, 1)
-	for i, source := range r.reserve {
-		raw, _, fault := source.Read(e.input())
-		if fault != nil {
-			return 0, fault
-		}
-		if raw = strings.TrimSpace(raw); raw == "" {
-			continue
-		}
-		asked, err := strconv.ParseFloat(raw, 64)
-		if err != nil || math.IsNaN(asked) {
-			return 0, &keys.Fault{Status: http.StatusBadRequest, Message: r.Cost.Reserve[i] + " must be a number."}
-		}
-		cost = max(cost, int64(math.Ceil(max(0, min(asked, store.MaxAmount+1)))))
-	}
-	if r.Cost.Settle == "llm" && e.req.http != nil {
-		in := e.input()
-		if _, fault := in.Field("prompt"); fault != nil && fault.Status != http.StatusBadRequest {
-			return 0, fault // a body too large or strange to weigh
-		}
-		cost += usage.EstimatePrompt(in.Text())
-	}
-	return cost, nil
-}
-
-// keepAddressLimits leaves only what a rejected request spends, for good.
+// keepAddressLimits leaves only what a rejected request spends, for good. One
+// that is rejected in shadow does the same to the limits in shadow.
 func (e *evaluation) keepAddressLimits() {
 	for i, c := range slices.Backward(e.charges) {
-		e.ops[i].Held = false
-		if !c.variant.limit.spentByAnyRequest() {
+		op, lim := &e.ops[i], c.variant.limit
+		switch {
+		case e.rejection == nil && !lim.shadow:
+			continue
+		case !lim.spentByAnyRequest():
 			e.ops, e.charges = slices.Delete(e.ops, i, i+1), slices.Delete(e.charges, i, i+1)
+			continue
+		case c.lifted != nil:
+			*op, e.charges[i].lifted = *c.lifted, nil
 		}
+		if lim.pass != nil {
+			op.Mode = store.Shadow // no check is offered, so a full one must not spare the limits that refuse
+		}
+		op.Held, e.charges[i].kept = false, true
 	}
 }

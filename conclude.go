@@ -1,6 +1,7 @@
 package aforo
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/aforo-go/aforo/internal/store"
@@ -21,16 +22,19 @@ func (lim *limit) verdict(r *store.Result) Verdict {
 	return Refused
 }
 
-func (lim *limit) wait(r *store.Result) time.Duration {
-	switch {
+// admitsNothing reports whether a limit's number is 0, so that no wait helps.
+func admitsNothing(l *store.Limit) bool { return l.Max == 0 && l.Kind != store.Backoff }
+
+func (lim *limit) wait(op *store.Op) time.Duration {
+	switch r := &op.Result; {
 	case r.Unavailable:
 		return max(r.Wait, retryHint)
-	case !r.Refused || lim.requiresHuman():
+	case !r.Refused || admitsNothing(op.Limit):
 		return 0
 	case lim.concurrent:
 		return retryHint
 	}
-	return r.Wait
+	return op.Result.Wait
 }
 
 // severity orders the verdicts of limits: a challenge is offered only when
@@ -47,8 +51,7 @@ func (e *evaluation) conclude(d *Decision) {
 			continue
 		}
 		if verdict := lim.verdict(&op.Result); verdict != Allowed {
-			d.RetryAfter = max(d.RetryAfter, lim.wait(&op.Result))
-			d.closed = d.closed || verdict == Refused && op.Limit.Max == 0 && op.Limit.Kind != store.Backoff
+			d.RetryAfter = max(d.RetryAfter, lim.wait(op))
 			if severity[verdict] > severity[d.Verdict] {
 				d.Verdict = verdict
 			}
@@ -64,19 +67,23 @@ func (e *evaluation) conclude(d *Decision) {
 		lim := e.charges[tightest].variant.limit
 		d.Limit, d.Remaining = lim.id, e.ops[tightest].Result.Remaining
 		d.guessed = lim.concurrent || d.Verdict == Unavailable
+		if (d.Verdict == Refused || d.Verdict == Challenged) && admitsNothing(e.ops[tightest].Limit) {
+			d.RetryAfter, d.closed = 0, d.Verdict == Refused
+		}
 	}
 	if advertised >= 0 {
 		v, r := e.charges[advertised].variant, &e.ops[advertised].Result
 		d.quota = quota{variant: v, remaining: r.Remaining, reset: r.Reset, now: e.now, violated: r.Refused}
 		switch {
 		case r.Refused || v.limit.concurrent:
-			d.quota.reset = v.limit.wait(r)
+			d.quota.reset = cmp.Or(v.limit.wait(&e.ops[advertised]), r.Wait) // a closed route invites no quick retry
 		case d.RetryAfter > 0:
 			d.quota.reset = min(r.Reset, d.RetryAfter) // Retry-After may not point earlier
 		}
 	}
 	if why := e.rejection; why != nil && d.Verdict != Refused {
 		d.Verdict, d.Limit, d.RetryAfter, d.rejection = why.verdict, why.id, 0, why
+		d.quota.violated = false
 	}
 	d.Allowed = d.Verdict == Allowed
 }
@@ -88,7 +95,7 @@ func (e *evaluation) tighter(i, j int) bool {
 	if x, y := severity[limA.verdict(&a.Result)], severity[limB.verdict(&b.Result)]; x != y {
 		return x > y
 	} else if x > 0 {
-		return limA.wait(&a.Result) > limB.wait(&b.Result)
+		return !admitsNothing(b.Limit) && (admitsNothing(a.Limit) || limA.wait(a) > limB.wait(b))
 	}
 	if x, y := a.Result.Remaining/a.Amount, b.Result.Remaining/b.Amount; x != y {
 		return x < y

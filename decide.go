@@ -50,7 +50,7 @@ func (l *Limiter) Wait(ctx context.Context, rule string, keys ...KeyValue) (Deci
 		if err != nil || d.Allowed {
 			return d, err
 		}
-		if d.RetryAfter == 0 || d.closed {
+		if d.RetryAfter == 0 {
 			return d, fmt.Errorf("rule %q: waiting cannot help: %s", rule, d.Message())
 		}
 		if deadline, ok := ctx.Deadline(); ok && !d.guessed && time.Until(deadline) < d.RetryAfter {
@@ -102,7 +102,9 @@ type progress struct {
 	exact bool
 
 	cost      int64
-	settles   bool // some op needs a ticket
+	prompt    int64 // the part of a cost that is a model's prompt
+	settles   bool  // some op needs a ticket
+	rejected  bool  // if only in shadow
 	rejection *rejection
 	err       error
 	web       *webWork
@@ -114,6 +116,8 @@ type charge struct {
 	match   *route.Match
 	set     counterSet
 	exact   bool
+	// kept charges are those of a rejected request, which no outcome gives back.
+	kept bool
 	// lifted is the limit's own op, while a pass stands in for it.
 	lifted *store.Op
 }
@@ -124,9 +128,16 @@ func (l *Limiter) begin(ctx context.Context) *evaluation {
 	return e
 }
 
+// maxPooled is the largest buffer that is kept for another decision.
+const maxPooled = 4 << 10
+
 func (e *evaluation) end() {
+	if cap(e.buf) > maxPooled {
+		return
+	}
 	if e.inUse {
 		e.in.Reset()
+		clear(e.values) // a value's text may be a secret, or part of a large body
 	}
 	e.progress = progress{}
 	e.buf, e.values, e.facts, e.notes = e.buf[:0], e.values[:0], e.facts[:0], e.notes[:0]
@@ -156,7 +167,7 @@ func (e *evaluation) decide(d *Decision) error {
 	if e.err != nil {
 		return e.err
 	}
-	if e.rejection != nil {
+	if e.rejected {
 		e.keepAddressLimits()
 	}
 	if err := e.take(); err != nil {

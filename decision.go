@@ -77,17 +77,21 @@ func (d Decision) Status() int { return d.problem().Status }
 // Message tells the client why it was not allowed. It is "" if it was.
 func (d Decision) Message() string { return d.problem().Detail }
 
-// SetHeaders sets the RateLimit headers, and Retry-After if there is a wait.
+// SetHeaders sets the RateLimit headers, Retry-After if there is a wait, and
+// WWW-Authenticate if a required key is missing.
 func (d Decision) SetHeaders(h http.Header) {
 	if d.RetryAfter > 0 {
 		h["Retry-After"] = []string{strconv.FormatInt(answer.Seconds(d.RetryAfter), 10)}
+	}
+	if d.rejection != nil && d.rejection.authenticate != "" {
+		h.Set("WWW-Authenticate", d.rejection.authenticate)
 	}
 	d.quota.setHeaders(h)
 }
 
 // ServeHTTP writes the whole answer to a request that was not allowed.
 func (d Decision) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	d.quota.setHeaders(w.Header())
+	d.SetHeaders(w.Header())
 	answer.Write(w, r, d.problem())
 }
 

@@ -94,7 +94,7 @@ func (e *evaluation) publish(d *Decision) {
 		lim := ch.variant.limit
 		c := Check{
 			Rule: lim.rule.Name, Limit: lim.id, Verdict: lim.verdict(&op.Result), Shadow: lim.shadow, Charged: op.Result.Charged,
-			Max: op.Limit.Max, Remaining: op.Result.Remaining, RetryAfter: lim.wait(&op.Result), by: lim.by, key: op.Key,
+			Max: op.Limit.Max, Remaining: op.Result.Remaining, RetryAfter: lim.wait(op), by: lim.by, key: op.Key,
 		}
 		if ch.lifted != nil {
 			c.key = ch.lifted.Key
@@ -109,4 +109,5 @@ func (e *evaluation) publish(d *Decision) {
 		Decision: *d, Cost: e.cost, Checks: e.notes, evaluation: e,
 	}
 	e.limiter.observe(e.ctx, &e.event)
+	e.event = Event{} // or the pool would keep a dropped ticket, and so its slot, alive
 }

@@ -22,10 +22,13 @@ type exchange struct {
 	limiter *Limiter
 	guard   *human.Guard
 	tab     *tab // nil if only a known device is at stake
-	login   *rule
-	account string
+	logins  []login
 	writer  http.ResponseWriter
 	request *http.Request
+
+	// packedLater reports that middleware around this one will compress the
+	// answer, and has already said so in its header.
+	packedLater bool
 
 	answered bool
 	whole    bool                    // the handler returned, with the client still there
@@ -36,6 +39,7 @@ type exchange struct {
 
 func (x *exchange) serve(next http.Handler) {
 	ctx := x.request.Context()
+	x.packedLater = x.writer.Header().Get("Content-Encoding") != ""
 	defer x.finish() // after a panic too, as when the proxy's stream is cut
 	next.ServeHTTP(x.wrap(), x.request.WithContext(x.record.Attach(ctx)))
 	x.answer(http.StatusOK)
@@ -100,8 +104,10 @@ func (x *exchange) answer(status int) {
 	case o.Status == 0:
 		o = x.report(Outcome{Status: status})
 	}
-	if x.login != nil && x.login.succeeded(o, true) {
-		x.guard.Remember(ctx, x.writer, x.request, x.account)
+	for _, login := range x.logins {
+		if login.rule.succeeded(o, true) {
+			x.guard.Remember(ctx, x.writer, x.request, login.account)
+		}
 	}
 	if x.tab == nil {
 		return
@@ -113,9 +119,17 @@ func (x *exchange) answer(status int) {
 			if x.meters == nil {
 				x.meters = map[string]*usage.Meter{}
 			}
-			x.meters[from] = usage.NewMeter(from, x.writer.Header())
+			x.meters[from] = x.newMeter(from)
 		}
 	}
+}
+
+func (x *exchange) newMeter(from string) *usage.Meter {
+	h := x.writer.Header()
+	if x.packedLater && !strings.HasPrefix(from, "header.") {
+		h = http.Header{"Content-Type": h["Content-Type"]}
+	}
+	return usage.NewMeter(from, h)
 }
 
 func (x *exchange) finish() {
@@ -124,9 +138,14 @@ func (x *exchange) finish() {
 	}
 	o := x.report(Outcome{})
 	for from, m := range x.meters {
-		if cost, found, final := m.Close(); found && o.Cost == nil {
+		cost, found, final := m.Close()
+		if written := m.Written(); written > 0 && !final {
+			// The client may have asked for no figure, or left before it came.
+			cost, found = max(cost, x.tab.prompt+written), true
+		}
+		if found && o.Cost == nil {
 			// A model's stream marks its own end. Any other, cut between events, looks complete.
-			x.tab.measure(from, cost, final && (x.whole || from == "llm" || strings.HasPrefix(from, "header.")))
+			x.tab.measure(from, cost, final && (x.whole || from == settleLLM || strings.HasPrefix(from, "header.")))
 		}
 	}
 	_ = x.limiter.Settle(x.request.Context(), Ticket{x.tab}, o)

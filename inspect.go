@@ -74,12 +74,12 @@ func (l *Limiter) counters(ctx context.Context, id string, keys []KeyValue, rese
 		if op.Result.Unavailable {
 			return nil, errUnavailable
 		}
-		if !always[i] && op.Result.Remaining >= op.Limit.Capacity() {
+		if !always[i] && op.Result.Remaining >= op.Limit.Capacity() && lim.wait(op) == 0 {
 			continue
 		}
 		counter := Counter{
 			Rule: lim.rule.Name, Limit: lim.id, Keys: describe(lim.by, op.Key), KnownDevices: c.set == knownDevices,
-			Override: c.variant.override, Max: op.Limit.Capacity(), Remaining: op.Result.Remaining, RetryAfter: lim.wait(&op.Result),
+			Override: c.variant.override, Max: op.Limit.Capacity(), Remaining: op.Result.Remaining, RetryAfter: lim.wait(op),
 		}
 		if !lim.concurrent {
 			counter.Period = op.Limit.Period

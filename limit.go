@@ -98,9 +98,6 @@ var storeFailures = map[policy.Failure]store.Failure{
 	policy.FailLocal: store.FailLocal, policy.FailRefuse: store.FailRefuse, policy.FailAllow: store.FailAllow,
 }
 
-// reserves reports whether the rule's cost is an estimate, to be settled.
-func (r *rule) reserves() bool { return r.Cost.Settle != "" || len(r.Cost.Reserve) > 0 }
-
 // requiresHuman reports whether the limit stands for `require: human`.
 func (lim *limit) requiresHuman() bool {
 	return lim.pass != nil && lim.id == lim.rule.Name+"."+policy.Human

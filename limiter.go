@@ -21,6 +21,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/aforo-go/aforo/internal/crawler"
 	"github.com/aforo-go/aforo/internal/store"
 	"github.com/aforo-go/aforo/internal/store/memory"
@@ -54,6 +56,7 @@ type Limiter struct {
 	startMicro int64
 
 	evaluations sync.Pool
+	complaints  rate.Sometimes
 	closed      atomic.Bool
 }
 
@@ -70,6 +73,7 @@ func Load(path string, opts Options) (*Limiter, error) {
 func New(p *policy.Policy, opts Options) (*Limiter, error) {
 	l := &Limiter{store: opts.Store, observe: opts.Observe, clock: opts.Now, start: time.Now()}
 	l.startMicro = l.start.UnixMicro()
+	l.complaints.Interval = time.Minute
 	l.evaluations.New = func() any { return &evaluation{limiter: l} }
 	if text := os.Getenv("AFORO_SECRET"); text != "" {
 		sum := sha256.Sum256([]byte(text))

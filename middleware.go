@@ -2,6 +2,8 @@ package aforo
 
 import (
 	"context"
+	"html/template"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -15,9 +17,13 @@ import (
 // webWork is what a decision leaves for Middleware to do.
 type webWork struct {
 	// pages lists the rules whose form the request shows.
-	pages []string
-	// A success on login makes the browser a known device of account.
-	login   *rule
+	pages  []string
+	logins []login
+}
+
+// A login that succeeds makes the browser a known device of account.
+type login struct {
+	rule    *rule
 	account string
 }
 
@@ -33,7 +39,8 @@ func (e *evaluation) webWork() *webWork {
 // they need under /.aforo/, so it must see those paths.
 //
 // Middleware in front of it can supply keys by [WithKeys], and next can tell it
-// a result or a cost by [Report].
+// a result or a cost by [Report]. Put it once in a request's way: a request that
+// passes it twice is counted twice.
 func (l *Limiter) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e := l.begin(r.Context())
@@ -44,14 +51,14 @@ func (l *Limiter) Middleware(next http.Handler) http.Handler {
 		}
 		var d Decision
 		err := e.decide(&d)
+		var challenge human.Challenge
+		if d.Verdict == Challenged {
+			challenge = e.challenge(&d)
+		}
 		if e.inUse {
 			if cleanup := e.in.Cleanup(); cleanup != nil {
 				defer cleanup()
 			}
-		}
-		var challenge human.Challenge
-		if d.Verdict == Challenged {
-			challenge = e.challenge(&d)
 		}
 		guard, web, ours := e.plan.guard, e.web, e.isOurPage()
 		e.end()
@@ -60,16 +67,19 @@ func (l *Limiter) Middleware(next http.Handler) http.Handler {
 		if r.Method == http.MethodOptions && r.Header.Get("Aforo-Probe") != "" {
 			h.Set("Aforo-Probe", "seen")
 		}
-		switch {
-		case err != nil:
-			answer.Write(w, r, answer.Problem{Status: http.StatusInternalServerError, Kind: answer.Unavailable, Detail: err.Error()})
-			return
-		case d.Verdict == Challenged:
-			d.quota.setHeaders(h)
-			guard.Offer(w, r, challenge)
-			return
-		case !d.Allowed:
-			d.ServeHTTP(w, r)
+		if !d.Allowed {
+			if d.rejection == nil {
+				Report(r.Context(), Outcome{Result: Unreached}) // to a limiter around this one
+			}
+			switch {
+			case err != nil:
+				l.serveError(w, r, err)
+			case d.Verdict == Challenged:
+				d.quota.setHeaders(h)
+				guard.Offer(w, r, challenge)
+			default:
+				d.ServeHTTP(w, r)
+			}
 			return
 		}
 
@@ -82,18 +92,33 @@ func (l *Limiter) Middleware(next http.Handler) http.Handler {
 				h.Add("Access-Control-Expose-Headers", exposedHeaders)
 			}
 		}
-		if web == nil && d.Ticket.IsZero() {
-			next.ServeHTTP(w, r)
-			return
-		}
-		x := &exchange{limiter: l, guard: guard, tab: d.Ticket.tab, writer: w, request: r}
+		var logins []login
 		if web != nil {
-			x.login, x.account = web.login, web.account
+			logins = web.logins
 			for _, name := range web.pages {
 				guard.StampForm(r.Context(), w, r, name)
 			}
 		}
+		if logins == nil && d.Ticket.IsZero() {
+			next.ServeHTTP(w, r)
+			return
+		}
+		x := &exchange{limiter: l, guard: guard, tab: d.Ticket.tab, logins: logins, writer: w, request: r}
 		x.serve(next)
+	})
+}
+
+// serveError answers a request that could not be decided. The cause is for the
+// operator, who alone can mend it.
+func (l *Limiter) serveError(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() != nil {
+		answer.Write(w, r, answer.Problem{Kind: answer.Unavailable, RetryAfter: retryHint})
+		return
+	}
+	l.complaints.Do(func() { slog.Error("aforo answers 500 to requests that it cannot count", "error", err) })
+	answer.Write(w, r, answer.Problem{
+		Status: http.StatusInternalServerError, Kind: answer.Unavailable,
+		Detail: "The rate limiter could not count this request. The server's log says why.",
 	})
 }
 
@@ -113,14 +138,17 @@ func (e *evaluation) challenge(d *Decision) human.Challenge {
 	for i := range e.ops {
 		if lim := e.charges[i].variant.limit; !lim.shadow && e.ops[i].Result.Refused {
 			c.Limits = append(c.Limits, lim.id)
-			if lim.requiresHuman() {
-				c.RetryAfter = 0
-			}
 		}
 	}
-	c.Form, c.Complete = e.input().Form()
+	if answer.WantsPage(e.req.http) { // only a page repeats the form
+		c.Form, c.Complete = e.input().Form()
+	}
 	return c
 }
+
+// Honeypot returns the HTML of a form's honeypot field, for a template. People
+// never meet it: the keyboard, screen readers and autofill all pass over it.
+func Honeypot(name string) template.HTML { return human.Honeypot(name) }
 
 // Report tells [Limiter.Middleware], or an interceptor of package aforogrpc, how
 // the request of ctx ended, where the handler knows better than the status shows.

@@ -42,7 +42,8 @@ type rule struct {
 	*policy.Rule
 	limits  []*limit
 	require []*key
-	reserve []*keys.Source
+	// A request reserves the largest of reserve, times the largest of copies.
+	reserve, copies []amount
 	// account lists the keys that a known-device cookie is bound to, if the rule gives one.
 	account []*key
 	// shadow is for require and form; each limit has its own.
@@ -114,17 +115,12 @@ func (pl *plan) addRule(src *policy.Rule) error {
 		})
 	}
 	if src.Cost != nil {
-		for _, from := range src.Cost.Reserve {
-			r.reserve = append(r.reserve, pl.reader.Source(from))
-		}
+		pl.addCost(r)
 	}
 	if src.Protects == policy.Login && !src.NoKnownDevices && len(src.Success) > 0 {
-		for _, lim := range r.limits {
-			for _, k := range lim.by {
-				if k.declared != nil && !slices.Contains(r.account, k) {
-					r.account = append(r.account, k)
-				}
-			}
+		// A key that only a shadow limit reads must not decide who is let in.
+		if r.account = r.declaredKeys(false); r.account == nil {
+			r.account = r.declaredKeys(true)
 		}
 	}
 
@@ -147,4 +143,18 @@ func (pl *plan) addRule(src *policy.Rule) error {
 	pl.rules = append(pl.rules, r)
 	pl.named[src.Name] = r
 	return nil
+}
+
+// declaredKeys returns those that the rule's limits count by, in shadow or else enforced.
+func (r *rule) declaredKeys(shadow bool) (found []*key) {
+	for _, lim := range r.limits {
+		for _, k := range lim.by {
+			if lim.shadow == shadow && k.isDeclared() && !slices.Contains(found, k) {
+				found = append(found, k)
+			}
+		}
+	}
+	// Their order in the file must not void the cookies.
+	slices.SortFunc(found, func(a, b *key) int { return cmp.Compare(a.name, b.name) })
+	return found
 }

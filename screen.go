@@ -3,10 +3,13 @@ package aforo
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/aforo-go/aforo/internal/human"
+	"github.com/aforo-go/aforo/internal/route"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -16,6 +19,8 @@ type rejection struct {
 	status  int
 	id      string
 	message string
+	// authenticate is the challenge that a 401 must carry.
+	authenticate string
 }
 
 // screen makes the checks of a rule that are not limits.
@@ -39,15 +44,34 @@ func (e *evaluation) screen(r *rule) {
 	for _, k := range r.require {
 		switch v := e.value(k); v.state {
 		case faulty:
-			e.reject(r, r.shadow, rejection{Invalid, v.fault.Status, r.Name + ".require", v.fault.Message})
+			e.reject(r, r.shadow, invalid(r.Name+".require", v.fault.Status, v.fault.Message))
 		case absent, empty:
-			message := fmt.Sprintf("The request needs a valid %s.", k.name)
-			e.reject(r, r.shadow, rejection{Unauthorized, http.StatusUnauthorized, r.Name + ".require", message})
+			e.reject(r, r.shadow, rejection{
+				verdict: Unauthorized, status: http.StatusUnauthorized, id: r.Name + ".require",
+				message: fmt.Sprintf("The request needs a valid %s.", k.name), authenticate: authenticate(e.plan.policy.Key(k.name)),
+			})
 		}
 	}
-	if r.Form != nil && e.req.http != nil && !slices.Contains(e.webWork().pages, r.Name) {
+	if r.Form != nil && e.req.http != nil {
 		e.screenForm(r)
 	}
+}
+
+func invalid(id string, status int, message string) rejection {
+	return rejection{verdict: Invalid, status: status, id: id, message: message}
+}
+
+// authenticate returns the WWW-Authenticate header that asks for k.
+func authenticate(k *policy.Key) string {
+	for _, from := range k.From {
+		switch {
+		case strings.HasPrefix(from, "basic."):
+			return `Basic realm="Restricted", charset="UTF-8"` // without it, a browser never asks for the password
+		case strings.HasPrefix(from, "jwt."), strings.EqualFold(from, "header.Authorization"):
+			return "Bearer"
+		}
+	}
+	return `Key name="` + url.PathEscape(k.Name) + `"`
 }
 
 func (e *evaluation) failDoor(r *rule, need string) {
@@ -61,23 +85,37 @@ func (e *evaluation) screenForm(r *rule) {
 	if r.Form.Honeypot != "" {
 		values, fault := e.input().Field(r.Form.Honeypot)
 		if fault != nil {
-			e.reject(r, r.shadow, rejection{Invalid, fault.Status, r.Name + ".form", fault.Message})
+			e.reject(r, r.shadow, invalid(r.Name+".form", fault.Status, fault.Message))
 			return
 		}
 		honeypot = values
 	}
-	if reason := e.plan.guard.CheckForm(e.ctx, e.req.Header, r.Name, honeypot); reason != "" {
+	reason := e.plan.guard.CheckForm(e.ctx, e.req.Header, r.Name, honeypot)
+	if reason == human.ReasonHoneypot || reason != "" && !e.showsForm(r) {
 		message := "The form was not sent (" + reason + "). Load its page, leave hidden fields empty, and wait a moment before you send it."
-		e.reject(r, r.shadow, rejection{Caught, http.StatusForbidden, r.Name + ".form", message})
+		e.reject(r, r.shadow, rejection{verdict: Caught, status: http.StatusForbidden, id: r.Name + ".form", message: message})
 	}
 }
 
+// showsForm reports whether a request on the form's route only fetches a page.
+func (e *evaluation) showsForm(r *rule) bool {
+	page := e.match.Pattern.Method == "" || e.web != nil && slices.Contains(e.web.pages, r.Name)
+	return page && e.plainly(http.MethodGet)
+}
+
+// plainly reports whether the request has that method, and names no other in a
+// header, its query or its form.
+func (e *evaluation) plainly(method string) bool {
+	return e.input().MeetsExactly(&route.Pattern{Method: method})
+}
+
 func (e *evaluation) rejectLimit(lim *limit, status int, message string) {
-	e.reject(lim.rule, lim.shadow, rejection{Invalid, status, lim.id, message})
+	e.reject(lim.rule, lim.shadow, invalid(lim.id, status, message))
 }
 
 // reject keeps the first rejection that is not in shadow.
 func (e *evaluation) reject(r *rule, shadow bool, why rejection) {
+	e.rejected = true
 	if shadow {
 		e.note(r, why.id, why.verdict, true)
 	} else if e.rejection == nil {
@@ -105,9 +143,10 @@ func (e *evaluation) repeatRejection(r *rule) {
 }
 
 // knownDevice reports whether the browser has logged in before to the account
-// that the request names.
+// that the request names. Two rules may guard two sets of accounts, so a cookie
+// holds only for the rule that gave it.
 func (e *evaluation) knownDevice(r *rule) bool {
-	var account []byte
+	account := strconv.AppendQuote(nil, r.Name)
 	for _, k := range r.account {
 		v := e.value(k)
 		if v.state != present {
@@ -118,8 +157,8 @@ func (e *evaluation) knownDevice(r *rule) bool {
 	// Where a route takes several methods, the 200 of the page that shows the
 	// form must not pass for a login.
 	submits := e.req.Method == http.MethodPost || e.req.Method == http.MethodPut && e.match != nil && e.match.Pattern.Method != ""
-	if e.req.http != nil && e.exact && submits {
-		e.webWork().login, e.webWork().account = r, string(account)
+	if e.req.http != nil && e.exact && submits && e.plainly(e.req.Method) {
+		e.webWork().logins = append(e.webWork().logins, login{r, string(account)})
 	}
 	return e.flag(factDevice+r.Name, func() bool { return e.plan.guard.Known(e.ctx, e.req.Header, string(account)) })
 }

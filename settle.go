@@ -68,6 +68,8 @@ func (l *Limiter) Settle(ctx context.Context, t Ticket, o Outcome) error {
 type tab struct {
 	// text is set if the ticket travels, and then nothing else is.
 	text string
+	// prompt is the part of the reservations that is a model's prompt.
+	prompt int64
 
 	mu      sync.Mutex
 	items   []item
@@ -83,12 +85,12 @@ type item struct {
 }
 
 func (e *evaluation) issueTicket(d *Decision) error {
-	t := &tab{}
+	t := &tab{prompt: e.prompt}
 	slots := false
 	for i, op := range e.ops {
 		c := e.charges[i]
 		lim := c.variant.limit
-		if op.Result.Charged && c.lifted == nil && lim.settles() {
+		if op.Result.Charged && c.lifted == nil && !c.kept && lim.settles() {
 			op.Key, op.Member, c.match = bytes.Clone(op.Key), bytes.Clone(op.Member), nil
 			t.items = append(t.items, item{op: op, charge: c})
 			slots = slots || lim.concurrent
