@@ -62,47 +62,55 @@ func (r *Report) Count(s Severity) int {
 
 // Ids of findings. They are stable: policies accept findings by them.
 const (
-	invalid         = "invalid"
-	wrongKey        = "wrong-key"
-	guessableCode   = "guessable-code"
-	sharedAddress   = "shared-address"
-	forgeableKey    = "forgeable-key"
-	unboundedCost   = "unbounded-cost"
-	worstDay        = "worst-day"
-	openToSpraying  = "open-to-spraying"
-	catchAllOnly    = "catch-all-only"
-	failsOpen       = "fails-open"
-	shadowOnly      = "shadow-only"
-	neverFires      = "never-fires"
-	expiredOverride = "expired-override"
-	liftedLimit     = "lifted-limit"
-	wrongDoor       = "wrong-door"
-	countsAttempts  = "counts-attempts"
-	staleAcceptance = "stale-acceptance"
-	noChallenge     = "no-challenge"
+	invalid          = "invalid"
+	wrongKey         = "wrong-key"
+	wrongRoute       = "wrong-route"
+	looseLimit       = "loose-limit"
+	respelledKey     = "respelled-key"
+	forgeableAddress = "forgeable-address"
+	guessableCode    = "guessable-code"
+	sharedAddress    = "shared-address"
+	forgeableKey     = "forgeable-key"
+	unboundedCost    = "unbounded-cost"
+	worstDay         = "worst-day"
+	openToSpraying   = "open-to-spraying"
+	catchAllOnly     = "catch-all-only"
+	failsOpen        = "fails-open"
+	shadowOnly       = "shadow-only"
+	neverFires       = "never-fires"
+	expiredOverride  = "expired-override"
+	liftedLimit      = "lifted-limit"
+	wrongDoor        = "wrong-door"
+	countsAttempts   = "counts-attempts"
+	staleAcceptance  = "stale-acceptance"
+	noChallenge      = "no-challenge"
 	// InferredPurpose is accepted on a rule to say that its words mislead.
 	InferredPurpose = "inferred-purpose"
 )
 
 // why has every finding that can be accepted.
 var why = map[string]string{
-	wrongKey:        "Addresses are cheap, so an attacker spreads attempts over many of them (CWE-307, OWASP API4:2023).",
-	guessableCode:   "A short code is only as strong as the limit on guesses at it (CWE-307).",
-	sharedAddress:   "Customers behind one address share an allowance, and one with many addresses gets many (OWASP API4:2023).",
-	forgeableKey:    "aforo does not know which values are real, so each invented one gets a fresh allowance (OWASP API4:2023).",
-	unboundedCost:   "Limits for each client do not bound the bill, since clients can be many (OWASP API4:2023).",
-	worstDay:        "",
-	openToSpraying:  "A common password tried once on each of many accounts trips no account's limit (CWE-307).",
-	catchAllOnly:    "A limit loose enough for every page leaves room for fake accounts and scraping (OWASP API4:2023).",
-	failsOpen:       "An outage of the store, which an attacker may cause or wait for, lifts the limits (CWE-636).",
-	shadowOnly:      "A limit in shadow records what it would refuse, and refuses nothing.",
-	neverFires:      "It reads as protection and adds none; one of the two numbers may be a slip.",
-	expiredOverride: "Whoever it was for is back on the ordinary limits.",
-	liftedLimit:     "Whoever meets the override's conditions is free of the limit that protects this route.",
-	wrongDoor:       "aforo refuses to decide by a rule that it cannot enforce, rather than weaken it.",
-	countsAttempts:  "Successes spend the limit too, so a busy user can be refused.",
-	noChallenge:     "A person who is over the limit has no way to go on, and must wait.",
-	InferredPurpose: "",
+	wrongKey:         "Addresses are cheap, so an attacker spreads attempts over many of them (CWE-307, OWASP API4:2023).",
+	wrongRoute:       "The requests that do the harm never meet this rule.",
+	looseLimit:       "A limit that leaves room for the attack only looks like protection (CWE-307, OWASP API4:2023).",
+	respelledKey:     "Each way of writing one address or number gets a fresh allowance (CWE-307).",
+	forgeableAddress: "Any client can then write its own address in a forwarding header, and has as many as it likes (CWE-348).",
+	guessableCode:    "A short code is only as strong as the limit on guesses at it (CWE-307).",
+	sharedAddress:    "Customers behind one address share an allowance, and one with many addresses gets many (OWASP API4:2023).",
+	forgeableKey:     "aforo does not know which values are real, so each invented one gets a fresh allowance (OWASP API4:2023).",
+	unboundedCost:    "Limits for each client do not bound the bill, since clients can be many (OWASP API4:2023).",
+	worstDay:         "",
+	openToSpraying:   "A common password tried once on each of many accounts trips no account's limit (CWE-307).",
+	catchAllOnly:     "A limit loose enough for every page leaves room for fake accounts and scraping (OWASP API4:2023).",
+	failsOpen:        "An outage of the store, which an attacker may cause or wait for, lifts the limits (CWE-636).",
+	shadowOnly:       "A limit in shadow records what it would refuse, and refuses nothing.",
+	neverFires:       "It reads as protection and adds none; one of the two numbers may be a slip.",
+	expiredOverride:  "Whoever it was for is back on the ordinary limits.",
+	liftedLimit:      "Whoever meets the override's conditions is free of the limit that protects this route.",
+	wrongDoor:        "aforo refuses to decide by a rule that it cannot enforce, rather than weaken it.",
+	countsAttempts:   "Successes spend the limit too, so a busy user can be refused.",
+	noChallenge:      "A person who is over the limit has no way to go on, and must wait.",
+	InferredPurpose:  "",
 }
 
 // Invalid returns the mistakes in err as findings. It reports false if err is
@@ -145,6 +153,7 @@ func Check(p *policy.Policy, door Door, now time.Time) Report {
 		a.checkFiring(r, subjects)
 		a.checkDoor(r, door)
 	}
+	a.checkProxies()
 	a.checkExpiry()
 	a.checkAcceptances()
 	slices.SortStableFunc(a.report.Findings, func(x, y Finding) int { return x.Line - y.Line })

@@ -62,6 +62,11 @@ func summary(r audit.Report) string {
 func TestFindingsAndTheirFixes(t *testing.T) {
 	const otp = "route: POST /verify, protects: otp, code: {digits: %d, lifetime: 10m}"
 	const apiKey = "keys: {api_key: {from: header.X-API-Key, secret: true}}"
+	const jwt = "jwt: {jwks: \"https://id.example/k\", issuer: i, audience: a}\nkeys: {account: {from: jwt.sub}}"
+	const bySub, failures = "k: {by: account, limit: 5/15m}", "k: {by: email, limit: 5/15m, count: failures}"
+	keyed := func(from, fields string) string {
+		return "keys: {k: {from: " + from + "}}" + rule(fields, "k: {by: k, limit: 5/15m}", address, total)
+	}
 	for _, c := range []struct{ name, policy, want string }{
 		{"a sound login", login(account, address), ""},
 		{"login by address", login(address), "wrong-key!"},
@@ -96,6 +101,7 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 		{"an operation", keys + "rules: {sms: {protects: message, by: ip, limit: 3/1h}}", "unbounded-cost wrong-key!"},
 		{"shared address", apiKey + rule("route: GET /v1/*", address), "shared-address"},
 		{"a floor beneath keys", apiKey + rule("route: GET /v1/*", "k: {by: api_key, limit: 9/1s}") + flood, ""},
+		{"a floor beneath an API", apiKey + rule("route: GET /api/items", "k: {by: api_key, limit: 9/1s}") + "\n  s: {route: /api/*, by: ip, limit: 99/1s}", ""},
 		{"keys alone", apiKey + rule("route: GET /v1/*", "k: {by: api_key, limit: 9/1s}"), "forgeable-key"},
 		{"keys from code", keys + rule("route: GET /v1/*", "k: {by: user, limit: 9/1s}"), ""},
 		{"signup under a catch-all", "rules:\n  r: {route: POST /signup, protects: signup, form: {honeypot: x}}" + flood, "catch-all-only"},
@@ -110,6 +116,32 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 		{"expired", login(account, address) + "\noverrides: {o: {when: {ip: 10.0.0.1}, limits: {r: unlimited}, until: 2027-01-14}}", "expired-override"},
 		{"lifted", login(account, address) + "\noverrides: {o: {when: {ip: 10.0.0.1}, limits: {r: unlimited}, until: 2027-01-15}}", "lifted-limit"},
 		{"loosened", keys + rule(fmt.Sprintf(otp, 6), account, address) + "\noverrides: {o: {when: {ip: 10.0.0.1}, limits: {r.account: 500/15m}}}", "lifted-limit"},
+		{"a token names no one at a login", jwt + rule("route: POST /login, protects: login", bySub, address), "wrong-key!"},
+		{"nor at a recovery", jwt + rule("route: POST /forgot-password, protects: message", bySub, address, total), "wrong-key!"},
+		{"but does for a second factor", jwt + rule("route: POST /login/2fa, protects: otp", bySub, address), ""},
+		{"and for an invitation", jwt + rule("route: POST /invite, protects: message", bySub, address, total), ""},
+		{"a cookie is no recipient", keyed("cookie.session", "route: POST /password/reset, protects: message"), "wrong-key!"},
+		{"a CSRF token is no account", keyed("body.csrf_token", "route: POST /login, protects: login"), "wrong-key!"},
+		{"a field of unknown name may be", keyed("body.matricula", "route: POST /login, protects: login"), ""},
+		{"a honeypot makes no contact form", rule("route: POST /forgot, protects: message, form: {honeypot: x}", address, total), "wrong-key!"},
+		{"unless the words say nothing", rule("route: POST /quote, protects: message, form: {honeypot: x}", address, total), ""},
+		{"messages that are sent are refunded", keys + rule("route: POST /forgot, protects: message, success: [200]", failures, address, total), "wrong-key!"},
+		{"so are accounts that are made", rule("route: POST /signup, protects: signup, success: [200]", "a: {by: ip, limit: 5/1h, count: failures}"), "catch-all-only"},
+		{"a wrong password is refunded", keys + rule("route: POST /login, protects: login, success: [200, 401]", failures, address), "wrong-key!"},
+		{"a right one is", keys + rule("route: POST /login, protects: login, success: [200, 302]", failures, address), ""},
+		{"a loose account limit", login("p: {by: email, limit: 60/1m}", address), "loose-limit"},
+		{"a hollow one", login("p: {by: email, limit: 100/1s}", address), "loose-limit!"},
+		{"a sender may send much", keys + rule("route: POST /sms, protects: message", "u: {by: user, limit: 90/1m}", "t: {by: all, limit: 90000/1d}"), ""},
+		{"a number as typed", keyed("body.phone", "route: POST /sms, protects: message"), "respelled-key"},
+		{"an address with its case", keyed("body.email, secret: true", "route: POST /login, protects: login"), "respelled-key"},
+		{"an inbox with its tags", keyed("body.email", "route: POST /forgot, protects: message"), "respelled-key"},
+		{"a login's address needs no form", keyed("body.email", "route: POST /login, protects: login"), ""},
+		{"the page in place of the form", keys + rule("route: GET /login, protects: login", account, address), "wrong-route!"},
+		{"a login by GET", keyed("query.user", "route: GET /login, protects: login"), ""},
+		{"excepted again", keys + rule("route: POST /login, except: /login, protects: login", account, address), "wrong-route!"},
+		{"everyone is a proxy", "trusted_proxies: [0.0.0.0/0]" + login(account, address), "forgeable-address!"},
+		{"signup under an API's catch-all", "rules:\n  r: {route: POST /api/v1/signup, protects: signup, form: {honeypot: x}}\n  s: {route: /api/v1/*, by: ip, limit: 9/1s}", "catch-all-only"},
+		{"a sound route hides no other", keys + rule("route: [POST /a, POST /b], protects: otp", address) + "\n  s: {route: POST /a, by: email, limit: 5/1h}", "guessable-code! wrong-key!"},
 		{"accepted on the rule", keys + rule("route: POST /login, accept: {wrong-key: the app locks}", address), ""},
 		{"accepted on the file", "accept: {wrong-key: the app locks}" + login(address), ""},
 		{"accepted in vain", "accept: {wrong-key: a, wrong-kye: b}" + login(account, address), "stale-acceptance stale-acceptance"},
@@ -125,6 +157,13 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestTheOddsSayWhenTheAccountCanBeLeftOut(t *testing.T) {
+	text := "keys: {email: {from: body.email, missing: address}}" + rule("route: POST /verify, protects: otp", account, address)
+	if got := check(t, text, audit.Gateway).Findings[0].Message; !strings.Contains(got, "tries no code without email") {
+		t.Error(got)
 	}
 }
 

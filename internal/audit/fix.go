@@ -108,7 +108,7 @@ func enforce(c counter) string {
 
 // failures is what a new limit on a login should count.
 func (s *subject) failures() policy.Count {
-	if s.purpose == policy.Login && len(s.rule.Success) > 0 {
+	if s.purpose == policy.Login && len(s.rule.Success) > 0 && !s.refunds(s.rule, &policy.Limit{Count: policy.CountFailures}) {
 		return policy.CountFailures
 	}
 	return ""

@@ -46,7 +46,7 @@ func (s *subject) checkSharedAddress() {
 	for i := 0; i < len(s.Keys) && own >= 0; i++ {
 		k := s.keys[s.Keys[i].Name]
 		// A catch-all by address is the right floor beneath limits by key elsewhere.
-		if k.role != purpose.APIKey || s.pattern.CatchAll() && k.counted {
+		if k.role != purpose.APIKey || s.covers[0].General() && k.counted {
 			continue
 		}
 		s.say(Finding{

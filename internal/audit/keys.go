@@ -17,6 +17,8 @@ type keyTraits struct {
 	typed bool
 	// ambient says that it comes only from headers and cookies.
 	ambient bool
+	// incidental says that it is read from a field such as csrf_token.
+	incidental bool
 	// counted says that some limit is counted by it.
 	counted bool
 }
@@ -35,12 +37,14 @@ func traitsOf(p *policy.Policy) map[string]keyTraits {
 		k := keyTraits{Key: &p.Keys[i], ambient: len(p.Keys[i].From) > 0, counted: counted[p.Keys[i].Name]}
 		for _, source := range k.From {
 			kind, _, _ := strings.Cut(source, ".")
-			k.role = cmp.Or(k.role, purpose.Field(source[strings.LastIndexByte(source, '.')+1:]))
+			field := source[strings.LastIndexByte(source, '.')+1:]
+			k.role, k.incidental = cmp.Or(k.role, purpose.Field(field)), k.incidental || kind != "jwt" && purpose.Incidental(field)
 			k.typed = k.typed || kind != "jwt"
 			k.ambient = k.ambient && (kind == "header" || kind == "cookie")
 		}
 		named := purpose.Field(k.Name)
 		k.role = cmp.Or(k.role, named)
+		k.incidental = k.incidental && k.role == purpose.Unknown
 		secretHeader := k.Secret && k.ambient && strings.HasPrefix(k.From[0], "header.")
 		if named == purpose.APIKey || k.role == purpose.Unknown && secretHeader {
 			k.role = purpose.APIKey
@@ -50,17 +54,20 @@ func traitsOf(p *policy.Policy) map[string]keyTraits {
 	return all
 }
 
-// namesTarget reports whether an attacker, to go on with the same attack on a
-// route for p, must keep the key's value. On a login that is the victim's
-// account; where the harm is a bill, the attacker's own account will do.
-func (k keyTraits) namesTarget(p policy.Purpose) bool {
+// namesTarget reports whether an attacker, to go on with the same attack, must
+// keep the key's value. On a login that is the victim's account; where the harm
+// is a bill, the attacker's own account will do.
+func (s *subject) namesTarget(k keyTraits) bool {
+	credential := k.role == purpose.APIKey || k.role == purpose.Token
 	switch {
-	case k.Key == nil:
+	case k.Key == nil, k.incidental && s.purpose != policy.Paid:
 		return false
-	case k.role == purpose.APIKey, k.role == purpose.Token:
-		return p == policy.Paid || p == policy.Message
+	case len(k.From) > 0 && (!k.typed || k.role == purpose.Token) && s.anonymous():
+		return false // a token says who is calling, not whom they are after
+	case credential:
+		return s.purpose == policy.Paid || s.purpose == policy.Message
 	case k.role == purpose.Unknown:
-		return !k.ambient || p == policy.Paid
+		return !k.ambient || s.purpose == policy.Paid
 	}
 	return k.role.NamesAccount()
 }
@@ -84,7 +91,7 @@ func (s *subject) scope(l *policy.Limit) scope {
 		case name == policy.KeyAll, name == policy.KeyPath && !s.pathVaries():
 		case name == policy.KeyIP, name == policy.KeyNetwork:
 			found = min(found, perAddress)
-		case name == policy.KeyPath && len(s.pattern.Params()) > 0, s.keys[name].namesTarget(s.purpose):
+		case name == policy.KeyPath && len(s.pattern.Params()) > 0, s.namesTarget(s.keys[name]):
 			found = min(found, perTarget)
 		default:
 			found = anyone
@@ -107,7 +114,7 @@ func (s *subject) inventable(l *policy.Limit) string {
 // count by, and whether it has yet to be declared.
 func (s *subject) targetKey() (key *policy.Key, isNew bool) {
 	usable := func(k keyTraits) bool {
-		return k.namesTarget(s.purpose) && !slices.ContainsFunc(k.From, func(source string) bool {
+		return s.namesTarget(k) && !slices.ContainsFunc(k.From, func(source string) bool {
 			name, inRoute := strings.CutPrefix(source, "param.")
 			return inRoute && (len(s.rule.Routes) != 1 || !slices.Contains(s.pattern.Params(), name))
 		})

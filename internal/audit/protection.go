@@ -33,7 +33,7 @@ var (
 )
 
 func (s *subject) contactForm() bool {
-	return s.purpose == policy.Message && purpose.FixedRecipient(s.rule.Name+" "+s.pattern.Path)
+	return s.purpose == policy.Message && !s.anonymous() && purpose.FixedRecipient(s.rule.Name+" "+s.pattern.Path)
 }
 
 // guarded reports whether counters hold the limit that the subject's purpose calls for.
@@ -41,7 +41,9 @@ func (s *subject) guarded(counters []counter) bool {
 	if s.contactForm() {
 		return s.has(counters, overall)
 	}
-	return s.has(counters, perTarget) || s.purpose == policy.Message && s.rule.Form != nil && s.has(counters, overall)
+	// A form whose words do not say that it writes to a user is taken for a contact form too.
+	form := s.purpose == policy.Message && s.rule.Form != nil && purpose.Infer("", s.pattern.Path) != policy.Message
+	return s.has(counters, perTarget) || form && s.has(counters, overall)
 }
 
 func (s *subject) checkKey() {
@@ -82,6 +84,10 @@ func (s *subject) nearMiss() string {
 			return fmt.Sprintf(" %s counts the pair %s, which starts afresh at each address.", c.id, policytext.List(c.By))
 		case scope == anyone:
 			return fmt.Sprintf(" %s counts by %s, which an attacker can change and still aim at the same account.", c.id, policytext.List(c.By))
+		case c.refunded && s.purpose != policy.Login && s.purpose != policy.OTP:
+			return fmt.Sprintf(" %s counts only failures, and here it is the successes that cost you.", c.id)
+		case c.refunded:
+			return fmt.Sprintf(" %s counts failures, but success lists 401, so wrong guesses are given back.", c.id)
 		case c.Action == policy.Challenge:
 			return fmt.Sprintf(" %s offers a challenge, which is a price and not a cap.", c.id)
 		default:
@@ -132,6 +138,9 @@ func (s *subject) checkCode() {
 	if slices.ContainsFunc(s.counters, func(c counter) bool { return c.twinned() && s.scope(&c.Limit) == perTarget }) {
 		f.Message += "\nThat counts the second allowance of known devices, which a stolen password earns."
 	}
+	if key := s.optionalTarget(); key != "" {
+		f.Message += fmt.Sprintf("\nThat holds only if the application tries no code without %s: such requests are counted by address.", key)
+	}
 	if worst >= worrying {
 		f.Severity = Warning
 		if worst >= alarming {
@@ -148,13 +157,25 @@ func (s *subject) checkCode() {
 	s.say(f)
 }
 
+// optionalTarget returns a key of the account that a request may leave out, or "".
+func (s *subject) optionalTarget() string {
+	for _, c := range s.counters {
+		for _, name := range c.By {
+			if k := s.keys[name]; c.caps() && s.namesTarget(k) && k.typed && k.Missing != "" {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 func (s *subject) checkSpraying() {
 	if s.purpose != policy.Login {
 		return
 	}
 	accounts := unbounded
 	for _, c := range s.counters {
-		if c.ByAddress() && s.inventable(&c.Limit) == "" && (c.Distinct == "" || s.keys[c.Distinct].namesTarget(s.purpose)) {
+		if c.ByAddress() && !c.refunded && s.inventable(&c.Limit) == "" && (c.Distinct == "" || s.namesTarget(s.keys[c.Distinct])) {
 			accounts = min(accounts, c.requests(time.Hour))
 		}
 	}
@@ -240,7 +261,7 @@ func (s *subject) checkFailure() {
 }
 
 func (s *subject) checkCatchAll() {
-	if slices.ContainsFunc(s.counters, func(c counter) bool { return c.specific }) || slices.Contains(s.rule.Require, policy.Human) {
+	if slices.ContainsFunc(s.counters, func(c counter) bool { return !c.refunded && (c.specific || c.rule == s.rule && !s.pattern.CatchAll()) }) || slices.Contains(s.rule.Require, policy.Human) {
 		return
 	}
 	l := policy.Limit{Name: "address", By: []string{policy.KeyIP}, Rate: policy.Rate{Max: 120, Per: time.Minute}}

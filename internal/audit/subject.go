@@ -37,11 +37,13 @@ type counter struct {
 	rule     *policy.Rule
 	id       string
 	specific bool // not from a catch-all
+	// refunded says that the requests which do the harm get their charge back.
+	refunded bool
 }
 
 // caps reports whether c bounds a number of requests over time.
 func (c *counter) caps() bool {
-	return c.Action != policy.Challenge && c.Concurrent == 0 && c.Distinct == ""
+	return c.Action != policy.Challenge && c.Concurrent == 0 && c.Distinct == "" && !c.refunded
 }
 
 func (a *auditor) subjects(r *policy.Rule) []*subject {
@@ -90,7 +92,7 @@ func (s *subject) gather(words string) {
 	}
 	for _, cover := range s.covers {
 		for i, l := range cover.Rule.Limits {
-			c := counter{l, cover.Rule, cover.Rule.LimitID(&l), !cover.Pattern.CatchAll() || cover.Pattern.Query != ""}
+			c := counter{l, cover.Rule, cover.Rule.LimitID(&l), !cover.General(), s.refunds(cover.Rule, &l)}
 			if s.Shadowed(cover.Rule, &cover.Rule.Limits[i]) {
 				s.watchers = append(s.watchers, c)
 			} else {
@@ -102,6 +104,21 @@ func (s *subject) gather(words string) {
 	if s.rehearsal = slices.ContainsFunc(s.watchers, written) && !slices.ContainsFunc(s.counters, written); s.rehearsal {
 		s.counters, s.watchers = append(s.counters, s.watchers...), nil
 	}
+}
+
+// refunds reports whether l gives back what an attack on the subject spends: a
+// refusal where a secret is guessed, and elsewhere a success.
+func (s *subject) refunds(r *policy.Rule, l *policy.Limit) bool {
+	guessing := s.purpose == policy.Login || s.purpose == policy.OTP
+	return l.Count == policy.CountFailures && s.purpose != "" && (!guessing || slices.Contains(r.Success, http.StatusUnauthorized))
+}
+
+// anonymous reports whether the subject's callers have no credential yet.
+func (s *subject) anonymous() bool {
+	return (s.purpose == policy.Login || s.purpose == policy.Message) && purpose.Anonymous(s.pattern.Path) &&
+		!slices.ContainsFunc(s.covers, func(c reach.Cover) bool {
+			return slices.ContainsFunc(c.Rule.Require, func(name string) bool { return name != policy.Human })
+		})
 }
 
 func (s *subject) pathVaries() bool { return strings.ContainsAny(s.pattern.Path, "{*") }
@@ -117,7 +134,7 @@ func (s *subject) closed() bool {
 
 // say records a finding, unless the same was said of this rule or this route.
 func (s *subject) say(f Finding) {
-	ofRule, ofRoute := [2]string{f.ID, s.rule.Name}, [2]string{f.ID, s.name + " " + string(s.purpose)}
+	ofRule, ofRoute := [2]string{f.ID + string(f.Severity), s.rule.Name}, [2]string{f.ID, s.name + " " + string(s.purpose)}
 	if s.said[ofRule] || s.said[ofRoute] {
 		return
 	}
@@ -135,7 +152,10 @@ func (s *subject) judge() {
 	switch s.purpose {
 	case policy.Login, policy.OTP, policy.Message, policy.Paid:
 		s.checkShadow()
+		s.checkRoute()
 		s.checkKey()
+		s.checkLooseness()
+		s.checkSpelling()
 		s.checkCode()
 		s.checkSpraying()
 		s.checkCost()

@@ -12,6 +12,7 @@ import (
 	"github.com/aforo-go/aforo/internal/purpose"
 	"github.com/aforo-go/aforo/internal/reach"
 	"github.com/aforo-go/aforo/internal/route"
+	"github.com/aforo-go/aforo/internal/scaffold"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -35,7 +36,7 @@ type Way struct {
 	Rules  []string `json:"rules"`
 	Partly []string `json:"partly,omitempty"`
 	Shadow []string `json:"shadow,omitempty"`
-	// Purpose is what its words say that it is for, if nothing specific limits it.
+	// Purpose is what it seems to be for, if nothing specific limits it.
 	Purpose  policy.Purpose `json:"inferred_purpose,omitempty"`
 	Requests int64          `json:"requests,omitempty"`
 	Probe    *Probe         `json:"probe,omitempty"`
@@ -75,7 +76,7 @@ func New(p *policy.Policy) *Report {
 			// A URL does not say its method, so a rule that names one is taken at its word.
 			covers[i].Partial = c.Pattern.Query != "" && c.Partial && !u.Query().Has(c.Pattern.Query)
 		}
-		w := r.judge("entrypoint", u.Redacted(), target, covers)
+		w := r.judge("entrypoint", u.Redacted(), purpose.Infer("", target.Path), covers)
 		w.url = address
 		r.Ways = append(r.Ways, w)
 	}
@@ -98,10 +99,10 @@ func (r *Report) AddOperations(ops []openapi.Operation) {
 					covers = onHost
 				}
 			}
-			r.Ways = append(r.Ways, r.judge(source, pattern.String(), pattern, covers))
+			r.Ways = append(r.Ways, r.judge(source, pattern.String(), scaffold.PurposeOf(&op), covers))
 		}
 		if len(op.Routes) == 0 {
-			r.Ways = append(r.Ways, r.judge(source, op.Method+" "+op.Path, route.Pattern{Method: op.Method}, r.byName(op)))
+			r.Ways = append(r.Ways, r.judge(source, op.Method+" "+op.Path, "", r.byName(op)))
 		}
 	}
 }
@@ -121,25 +122,25 @@ func (r *Report) byName(op openapi.Operation) []reach.Cover {
 	return covers
 }
 
-func (r *Report) judge(source, name string, target route.Pattern, covers []reach.Cover) *Way {
+// judge returns a way in that seems to be for p, and meets covers.
+func (r *Report) judge(source, name string, p policy.Purpose, covers []reach.Cover) *Way {
 	w := &Way{Source: source, Route: name, Level: None, Rules: []string{}}
 	for _, c := range covers {
 		enforced := slices.ContainsFunc(c.Rule.Limits, func(l policy.Limit) bool { return !r.policy.Shadowed(c.Rule, &l) })
-		general := c.Pattern.CatchAll() && c.Pattern.Query == ""
 		switch {
 		case len(c.Rule.Limits) == 0, c.Partial && c.Pattern.CatchAll():
 		case !enforced:
 			w.Shadow = append(w.Shadow, c.Rule.Name)
 		case c.Partial:
 			w.Partly = append(w.Partly, c.Rule.Name)
-		case general && w.Level != Specific:
+		case c.General() && w.Level != Specific:
 			w.Level, w.Rules = CatchAll, append(w.Rules, c.Rule.Name)
 		default:
 			w.Level, w.Rules = Specific, append(w.Rules, c.Rule.Name)
 		}
 	}
 	if w.Level != Specific && w.Partly == nil {
-		w.Purpose = purpose.Infer(target.Method, target.Path)
+		w.Purpose = p
 	}
 	return w
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/aforo-go/aforo/internal/accesslog"
+	"github.com/aforo-go/aforo/internal/purpose"
 	"github.com/aforo-go/aforo/internal/reach"
 	"github.com/aforo-go/aforo/internal/route"
 )
@@ -53,7 +54,7 @@ func (r *Report) AddLogs(logs *accesslog.Reader) error {
 		// A path that ends in /* is a request here, not a pattern.
 		target := route.Pattern{Method: e.Method, Host: e.Host, Path: strings.ReplaceAll(path, "*", "%2A")}
 		covers := r.index.Meeting(target, query)
-		w := r.judge("log", logRoute(target, covers), target, covers)
+		w := r.judge("log", logRoute(target, covers), purpose.Infer(e.Method, target.Path), covers)
 		key := w.key()
 		if seen[key] == nil && len(seen) >= maxLogRoutes {
 			w.Route = "(other routes)"
@@ -82,7 +83,7 @@ func (w *Way) key() string {
 
 // logRoute names the route of a request: by the pattern of a rule, or else by its path without ids.
 func logRoute(target route.Pattern, covers []reach.Cover) string {
-	if i := slices.IndexFunc(covers, func(c reach.Cover) bool { return !c.Partial && !c.Pattern.CatchAll() }); i >= 0 {
+	if i := slices.IndexFunc(covers, func(c reach.Cover) bool { return !c.Partial && !c.Pattern.CatchAll() && !c.General() }); i >= 0 {
 		pattern := *covers[i].Pattern
 		pattern.Method = target.Method
 		return pattern.String()

@@ -41,12 +41,14 @@ type Operation struct {
 	// that it needs a token there.
 	Basic, Bearer bool
 
-	params openapi3.Parameters
-	body   *openapi3.RequestBodyRef
+	params  openapi3.Parameters
+	body    *openapi3.RequestBodyRef
+	schemas *catalogue
 }
 
 func operations(doc *openapi3.T) []Operation {
 	var ops []Operation
+	schemas := newCatalogue(doc)
 	add := func(items map[string]*openapi3.PathItem, webhook bool) {
 		for _, path := range slices.Sorted(maps.Keys(items)) {
 			item := items[path]
@@ -55,7 +57,7 @@ func operations(doc *openapi3.T) []Operation {
 			}
 			methods := item.Operations()
 			for _, method := range slices.Sorted(maps.Keys(methods)) {
-				ops = append(ops, describe(doc, item, methods[method], Operation{Method: method, Path: path, Webhook: webhook}))
+				ops = append(ops, describe(doc, item, methods[method], Operation{Method: method, Path: path, Webhook: webhook, schemas: schemas}))
 			}
 		}
 	}

@@ -26,7 +26,7 @@ func (r Role) NamesAccount() bool { return r == Email || r == Phone || r == Acco
 var (
 	aside = vocab(`csrf xsrf captcha recaptcha turnstile country area postal zip promo coupon referral invite language
 		challenge verifier type method redirect remember verified confirmed template subject sender from reply
-		pais tipo recordar asunto remitente`)
+		clientid scope locale pais tipo recordar asunto remitente`)
 	paging = vocab(`page perpage pagesize pagetoken limit offset cursor skip after before sort order orderby
 		pagina limite orden`)
 	apiKey = vocab(`apikey accesskey subscriptionkey claveapi llave`)
@@ -37,11 +37,19 @@ var (
 	phone  = vocab(`phone mobile msisdn tel telephone cellphone telefono celular movil`)
 	person = vocab(`user username userid login log loginid loginname identifier identity account accountid accountname
 		accountnumber handle nickname sub uid customer customerid member memberid to recipient destination
-		usuario nombreusuario nombredeusuario idusuario cuenta identificador documento numerodocumento cedula dni rut
+		usuario nombreusuario nombredeusuario idusuario cuenta identificador documento numerodocumento nrodocumento numdocumento identificacion cedula dni rut
 		destinatario destino para`)
-	either = vocab(`or o`)
-	query  = vocab(`q query search searchterm searchtext term keyword keywords buscar busqueda consulta termino`)
+	existing = vocab(`current old existing actual anterior antigua`)
+	either   = vocab(`or o`)
+	query    = vocab(`q query search searchterm searchtext term keyword keywords buscar busqueda consulta termino`)
 )
+
+// Incidental reports whether a name, such as csrf_token or redirect_url, is known
+// to be neither an account nor its secret.
+func Incidental(name string) bool { return Field(name) == Unknown && aside.in(split(name)) }
+
+// Existing reports whether a name, such as old_password, speaks of the value now in force.
+func Existing(name string) bool { return existing.in(split(name)) }
 
 // Field returns the role of a field, a header or a key, by its name.
 func Field(name string) Role {
@@ -66,7 +74,7 @@ func Field(name string) Role {
 		return Code
 	case token.in(words):
 		return Token
-	case password.in(words):
+	case password.in(words), password[strings.TrimRight(strings.Join(words[max(0, len(words)-1):], ""), "12")]:
 		return Password
 	case person.is(words), either.in(words) && (email.in(words) || phone.in(words)):
 		return Account

@@ -14,7 +14,7 @@ import (
 //nolint:misspell // Some words are Spanish.
 var (
 	login = vocab(`login logon signin authenticate iniciarsesion iniciosesion iniciodesesion ingresar autenticar
-		autenticarse loguear`)
+		autenticarse loguear sesioniniciar authlocal`)
 	// These name a login only when nothing else in the path gives them another sense.
 	loginAlone = vocab(`auth authentication session sessions token tokenauth apitokenauth sesion sesiones acceso acceder
 		entrar ingreso autenticacion`)
@@ -22,20 +22,27 @@ var (
 	signupAlone = vocab(`register registration registrations registro registrar alta`)
 	accounts    = vocab(`user users account accounts customers members usuario usuarios cuenta cuentas clientes socios`)
 	neutral     = vocab(`api rest app web public mobile auth oauth oauth2 oidc openid connect jwt identity self service
-		admin user users account accounts customer customers member members new create es en
+		admin user users account accounts customer customers member members clients new create es en local
 		usuario usuarios cuenta cuentas cliente clientes autenticacion nuevo`)
+
+	// root names where a whole API is mounted.
+	root = vocab(`api apis rest app public`)
 
 	code    = vocab(`otp totp mfa 2fa twofactor twostep factor factors onetime dosfactores dospasos`)
 	codeish = vocab(`code pin codigo`)
 	verify  = vocab(`verify verification verifications validate confirm confirmation check verificar verificacion validar
 		confirmar confirmacion comprobar`)
-	send     = vocab(`send request challenge start enviar envio solicitar pedir`)
+	send     = vocab(`send request challenge start init generate notification enviar envio solicitar pedir generar`)
 	channel  = vocab(`sms email emails mail correo correos phone telefono celular whatsapp`)
-	sendable = vocab(`code link verification confirmation invitation codigo enlace verificacion invitacion`)
-	message  = vocab(`forgot forgotpassword lostpassword resend magiclink passwordless reauthenticate invite invites
+	sendable = vocab(`code link verify verification confirmation invitation codigo enlace verificacion invitacion`)
+	message  = vocab(`forgot forgotpassword lostpassword resend magic magiclink passwordless reauthenticate invite invites
 		invitations newsletter sendmail sendsms olvide olvido reenviar invitar invitaciones boletin`)
 	recovery = vocab(`recover recovery recuperar recuperacion`)
 	reset    = vocab(`reset restablecer restablecimiento resetear`)
+	// recovering marks what someone who cannot log in asks for.
+	recovering = vocab(`forgot forgotpassword lostpassword magiclink passwordless olvide olvido`)
+	// reclaim marks steps that send a message if they take an address, and nothing that is secret.
+	reclaim  = vocab(`unlock activate activation subscribe desbloquear activar activacion suscribir suscribirse`)
 	password = vocab(`password passwords passwd pwd pass passphrase contrasena contrasenia clave`)
 	contact  = vocab(`contact contactus contactform feedback enquiry inquiry contacto contactanos contactenos contactar`)
 	sms      = vocab(`sms whatsapp`)
@@ -94,8 +101,11 @@ func ofAction(before, last []string) policy.Purpose {
 	aboutAccount := code.in(all) || login.in(all) || password.in(all) || recovery.in(all) || channel.in(all) ||
 		signup.in(all) || signupAlone.in(all)
 	switch {
+	case slices.Contains(last, "challenge") && code.in(last):
+		return policy.OTP // two-factor-challenge takes the code; factors/{id}/challenge sends it
 	case message.in(last) && !verify.in(last), message.in(last[:min(1, len(last))]),
-		send.in(last) && (code.in(all) || channel.in(all) || sendable.in(all) || password.in(all) || recovery.in(all)):
+		send.in(last) && (code.in(all) || channel.in(all) || sendable.in(all) || password.in(all) || recovery.in(all)),
+		channel.is(last) && password.in(before):
 		return policy.Message
 	case last != nil && last[0] == "check" && !code.in(all) && !codeish.in(all) && !verify.in(before):
 		return "" // check-email asks whether a name is free
@@ -108,9 +118,9 @@ func ofAction(before, last []string) policy.Purpose {
 		password.in(last) && (reset.in(before) || recovery.in(before)),
 		contact.in(last) && (len(last) > 1 || neutral.all(before)), sms.is(last):
 		return policy.Message
-	case signup.in(last), alone(signupAlone, nil):
+	case signup.in(last), alone(signupAlone, channel):
 		return policy.Signup
-	case login.in(last), loginAlone.is(last) && neutral.all(before), password.is(last) && login.in(before):
+	case login.in(last), login.in(slices.Concat(before[max(0, len(before)-1):], last)) && !login.in(before), loginAlone.is(last) && neutral.all(before), password.is(last) && login.in(before):
 		return policy.Login
 	case paid.in(last):
 		return policy.Paid
@@ -146,6 +156,33 @@ func FixedRecipient(name string) bool { return contact.in(split(name)) }
 func Accounts(path string) bool {
 	_, last := segments(path)
 	return accounts.is(last)
+}
+
+// Registers reports whether a path ends in a word for registering or creating, whatever its object.
+func Registers(path string) bool {
+	before, last := segments(path)
+	creates := slices.ContainsFunc(last, func(word string) bool { return word == "create" || word == "crear" })
+	return signupAlone.in(last) || creates && accounts.in(slices.Concat(before[max(0, len(before)-1):], last)) && !login.in(last) && !loginAlone.in(last)
+}
+
+// AboutAccess reports whether a path ends in a word about getting into an account, or being written to.
+func AboutAccess(path string) bool {
+	before, last := segments(path)
+	return password.in(last) || reset.in(last) || reclaim.in(last) || login.in(before) && channel.is(last) ||
+		password.in(before) && (reset.in(before) || recovery.in(before))
+}
+
+// Anonymous reports whether a path is one that people call because they are not logged in.
+func Anonymous(path string) bool {
+	before, last := segments(path)
+	all := slices.Concat(before, last)
+	return login.in(last) || recovering.in(all) || recovery.in(last) || reset.in(all) && password.in(all)
+}
+
+// Root reports whether a path, such as /api/v1, says only where an API is mounted.
+func Root(path string) bool {
+	before, last := segments(path)
+	return root.all(before) && root.all(last)
 }
 
 // ShortCode reports whether a path speaks of a second factor or a one-time code.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aforo-go/aforo/internal/purpose"
 	"github.com/aforo-go/aforo/internal/route"
 	"github.com/aforo-go/aforo/policy"
 )
@@ -49,6 +50,13 @@ type Cover struct {
 	Partial bool
 }
 
+// General reports whether the rule was written for everything in an application
+// or an API, as on /* or /api/v1/*, and not for the route.
+func (c Cover) General() bool {
+	prefix, below := strings.CutSuffix(c.Pattern.Path, "/*")
+	return c.Pattern.Query == "" && (c.Pattern.CatchAll() || below && c.Rule.Protects == "" && purpose.Root(prefix))
+}
+
 // Covering returns, in the policy's order, the rules that apply to requests
 // for target.
 func (x *Index) Covering(target route.Pattern) []Cover {
@@ -80,7 +88,7 @@ func (x *Index) Meeting(target route.Pattern, fields url.Values) []Cover {
 		switch last := len(covers) - 1; {
 		case last < 0 || covers[last].Rule != c.Rule:
 			covers = append(covers, c)
-		case always && (covers[last].Partial || covers[last].Pattern.CatchAll()):
+		case always && (covers[last].Partial || covers[last].General()):
 			covers[last] = c
 		}
 	}

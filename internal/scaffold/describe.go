@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aforo-go/aforo/internal/audit"
 	"github.com/aforo-go/aforo/internal/openapi"
+	"github.com/aforo-go/aforo/internal/policytext"
 	"github.com/aforo-go/aforo/internal/purpose"
 	"github.com/aforo-go/aforo/policy"
 )
@@ -33,7 +35,7 @@ func FromOperations(origin string, ops []openapi.Operation) *Draft {
 			d.remarks = append(d.remarks, fmt.Sprintf("TODO: %s hides its operations in the body; call a named rule from each sensitive resolver", op.Routes[0]))
 			continue
 		}
-		o := examine(op)
+		o := examine(op, op.Fields())
 		if kind := o.kind(); kind != "" {
 			byKind[kind] = append(byKind[kind], o)
 		}
@@ -48,15 +50,16 @@ func FromOperations(origin string, ops []openapi.Operation) *Draft {
 			d.protect(o, kind)
 		}
 	}
-	if exchanges := byKind[tokenExchange]; len(exchanges) > 0 {
-		r := tokenRule(slices.ContainsFunc(exchanges, func(o *operation) bool { return purpose.Infer(o.Method, o.Routes[0].Path) != "" }))
-		for _, o := range exchanges {
-			r.routes = append(r.routes, o.routes(tokenExchange)...)
+	d.addUnnamed(tokenRule(), byKind[tokenExchange])
+	if checks := byKind[passwordCheck]; len(checks) > 0 {
+		var session string
+		if slices.ContainsFunc(checks, func(o *operation) bool { return o.Bearer }) {
+			session = d.key(sessionKey(), "")
 		}
-		d.add(r, "")
+		d.addUnnamed(passwordRule(session), checks)
 	}
-	if len(apiKeys) > 0 {
-		r := clientRule(d.apiKey(apiKeys[0]))
+	if source := likeliestAPIKey(apiKeys); source != "" {
+		r := clientRule(d.apiKey(source))
 		r.routes = []string{"/*"}
 		d.add(r, "")
 	}
@@ -69,6 +72,21 @@ func FromOperations(origin string, ops []openapi.Operation) *Draft {
 	return d
 }
 
+// addUnnamed puts r on operations that name no account, and tells the audit not
+// to go by their words if these would mislead it.
+func (d *Draft) addUnnamed(r *rule, ops []*operation) {
+	if len(ops) == 0 {
+		return
+	}
+	for _, o := range ops {
+		r.routes = append(r.routes, o.routes("")...)
+	}
+	if slices.ContainsFunc(ops, func(o *operation) bool { return purpose.Infer(o.Method, o.Routes[0].Path) != "" }) {
+		r.lines = append(r.lines, "accept: {"+audit.InferredPurpose+": these name no account to count by}")
+	}
+	d.add(r, "")
+}
+
 func (d *Draft) apiKey(source string) string {
 	return d.key(&policy.Key{Name: "api_key", From: []string{source}, Secret: true}, source)
 }
@@ -78,8 +96,8 @@ func (d *Draft) protect(o *operation, kind policy.Purpose) {
 	contact := kind == policy.Message && purpose.FixedRecipient(o.Path)
 	var key string
 	switch {
-	case kind == policy.Paid && len(o.APIKeys) > 0:
-		key = d.apiKey(o.APIKeys[0])
+	case kind == policy.Paid && likeliestAPIKey(o.APIKeys) != "":
+		key = d.apiKey(likeliestAPIKey(o.APIKeys))
 	case kind == policy.Paid && (o.Bearer || o.Basic):
 		key = d.key(&policy.Key{Name: "credential", From: []string{"header.Authorization"}, Secret: true}, "")
 	case kind.Sensitive() && !contact:
@@ -97,7 +115,11 @@ func (d *Draft) protect(o *operation, kind policy.Purpose) {
 		}
 		r = loginRule(key, success)
 	case policy.OTP:
-		r = codeRule(key)
+		var ticket string
+		if k := o.ticketKey(); key == "" && k != nil {
+			ticket = d.key(k, hint)
+		}
+		r = codeRule(key, ticket)
 	case policy.Message:
 		if r = messageRule(key); contact {
 			r = contactRule()
@@ -111,7 +133,7 @@ func (d *Draft) protect(o *operation, kind policy.Purpose) {
 	}
 	switch unreadable := o.Unreadable(); {
 	case key == "" && !contact && (kind.Sensitive() || kind == policy.Paid):
-		r.comments = append(r.comments, fmt.Sprintf("TODO: the description does not say what names the account in %s; declare that key, and put it for KEY below", o.Routes[0]))
+		r.comments = append(r.comments, o.missingKey(kind))
 	case unreadable != "" && kind.Sensitive() && !contact:
 		r.comments = append(r.comments, fmt.Sprintf("TODO: %s also takes %s, which gets 415 here: keys are read from JSON and forms", o.Routes[0], unreadable))
 	}
@@ -120,6 +142,21 @@ func (d *Draft) protect(o *operation, kind policy.Purpose) {
 	}
 	r.routes = o.routes(kind)
 	d.add(r, hint)
+}
+
+// missingKey says what to do about an account that the description does not name.
+func (o *operation) missingKey(kind policy.Purpose) string {
+	todo := fmt.Sprintf("TODO: the description does not say what names the account in %s; ", o.Routes[0])
+	const then = ", then uncomment the limit below with that name for KEY"
+	if k := o.ticketKey(); kind == policy.OTP && k != nil {
+		return todo + fmt.Sprintf("each new %s gets fresh guesses, so declare a key from a verified claim (jwt.sub) or from your code", k.From[0]) + then
+	}
+	if o.opaque() {
+		if k := examine(o.Operation, o.Namesakes()).accountKey(kind); k != nil {
+			return todo + fmt.Sprintf("if %s, as schemas of like name suggest, is right, add it under keys", k.Name+": "+policytext.Key(k)) + then
+		}
+	}
+	return todo + "declare it under keys, as in account: {from: body.FIELD}" + then
 }
 
 // routes narrows a login to the password grant, if every request names its grant.

@@ -99,7 +99,7 @@ func (d *Draft) String() string {
 	for _, k := range d.keys {
 		text := k.Name + ": " + policytext.Key(k)
 		if len(k.From) > 1 {
-			line(1, "# A request may carry any one of these. One that carries two different values gets 400.")
+			line(1, "# TODO: a request that fills two sources of "+k.Name+" differently gets 400; if your clients do, keep only the one that the application uses")
 		}
 		if slices.Contains(k.As, policy.AsPhone) {
 			text += "   # TODO: if numbers come without +code, add their country, such as region: CO"

@@ -33,7 +33,7 @@ func FromPresets(names []string) (*Draft, error) {
 		case policy.Login:
 			r, route, field = loginRule(email(), nil), "POST /login", "email"
 		case policy.OTP:
-			r, route, field = codeRule(email()), "POST /login/verify", "email"
+			r, route, field = codeRule(email(), ""), "POST /login/verify", "email"
 		case policy.Message:
 			r, route, field = messageRule(email()), "POST /forgot-password", "email"
 		case policy.Paid:

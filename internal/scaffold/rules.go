@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/aforo-go/aforo/internal/audit"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -46,10 +45,11 @@ func loginRule(key string, success []int) *rule {
 		limits(key, "account: {by: KEY, limit: 10/15m, count: failures}", "address: {by: ip, limit: 100/15m, count: failures}"))
 }
 
-func codeRule(key string) *rule {
+// codeRule also counts by ticket, a key that stands for the account for a while, if there is one.
+func codeRule(key, ticket string) *rule {
 	return protecting(policy.OTP, "Guessing a one-time code.",
 		[]string{"# code: {digits: 6, lifetime: 10m}   # with your own figures, aforo check gives the odds"},
-		limits(key, "account: {by: KEY, limit: 10/10m}", "address: {by: ip, limit: 100/10m}"))
+		limits(key, append(ifKnown(ticket, "ticket: {by: %s, limit: 10/10m}"), "account: {by: KEY, limit: 10/10m}", "address: {by: ip, limit: 100/10m}")...))
 }
 
 const bill = "   # set it to the most that you would pay for"
@@ -79,17 +79,28 @@ func searchRule() *rule {
 	return protecting(policy.Search, "Scraping, and costly queries.", nil, limits("", "address: {by: ip, limit: 300/1m}"))
 }
 
-// tokenRule tells the audit not to go by the routes' words, if these would mislead it.
-func tokenRule(misleading bool) *rule {
-	r := &rule{
+func tokenRule() *rule {
+	return &rule{
 		name:     "token",
 		comments: []string{"These take a token that your server issued. If a person could guess it, protect them as otp."},
 		lines:    limits("", "address: {by: ip, limit: 300/1m}"),
 	}
-	if misleading {
-		r.lines = append(r.lines, "accept: {"+audit.InferredPurpose+": takes an issued token and names no account}")
+}
+
+func passwordRule(session string) *rule {
+	return &rule{
+		name:     "password",
+		comments: []string{"Guessing the password from inside a stolen session."},
+		lines:    limits("", append(ifKnown(session, "session: {by: %s, limit: 20/15m}"), "address: {by: ip, limit: 100/15m}")...),
 	}
-	return r
+}
+
+// ifKnown returns a limit by key, or nothing if there is no such key.
+func ifKnown(key, format string) []string {
+	if key == "" {
+		return nil
+	}
+	return []string{fmt.Sprintf(format, key)}
 }
 
 func clientRule(key string) *rule {

@@ -1,0 +1,118 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/aforo-go/aforo/internal/policytext"
+	"github.com/aforo-go/aforo/internal/purpose"
+	"github.com/aforo-go/aforo/internal/reach"
+	"github.com/aforo-go/aforo/internal/route"
+	"github.com/aforo-go/aforo/policy"
+)
+
+// The checks here find a limit on the right key that protects nothing all the same.
+
+// Passwords or messages that one account may get in an hour.
+const loose, hollow = 1000, 10_000
+
+// checkRoute finds a route that its own rule excepts, and a rule on a form's
+// page in place of its submission.
+func (s *subject) checkRoute() {
+	if len(s.rule.Routes) == 0 || s.inferred {
+		return
+	}
+	f := Finding{ID: wrongRoute, Severity: Error}
+	exceptedWhole := slices.ContainsFunc(reach.Patterns(s.rule.Except), func(p route.Pattern) bool {
+		p.Method = cmp.Or(p.Method, s.pattern.Method)
+		return p.String() == s.name
+	})
+	onlyGets := !slices.ContainsFunc(reach.Patterns(s.rule.Routes), func(p route.Pattern) bool { return p.Method != http.MethodGet })
+	readsBody := slices.ContainsFunc(s.rule.Limits, func(l policy.Limit) bool {
+		return slices.ContainsFunc(l.By, func(name string) bool {
+			k := s.keys[name]
+			return k.Key != nil && len(k.From) > 0 && !slices.ContainsFunc(k.From, func(source string) bool { return !policy.InBody([]string{source}) })
+		})
+	})
+	switch {
+	case exceptedWhole:
+		f.Message, f.Fix = s.name+" is left out again by the rule's except.", "# Take it out of except."
+	case onlyGets && readsBody:
+		posted := s.pattern
+		posted.Method = http.MethodPost
+		f.Message = s.name + " is counted by a field of the body, which a GET does not have."
+		f.Fix = under("rules", s.rule.Name, "route: "+policytext.Scalar(posted.String()))
+	default:
+		return
+	}
+	s.say(f)
+}
+
+func (s *subject) checkLooseness() {
+	what := map[policy.Purpose]string{policy.Login: "one account take %s guesses", policy.Message: "one recipient get %s messages"}[s.purpose]
+	least := unbounded
+	var tightest counter
+	for _, c := range s.counters {
+		if n := c.requests(time.Hour); c.caps() && s.scope(&c.Limit) == perTarget && n < least {
+			least, tightest = n, c
+		}
+	}
+	// A sender, unlike a recipient, may have a large allowance.
+	recipient := slices.ContainsFunc(tightest.By, func(name string) bool {
+		return s.keys[name].role == purpose.Email || s.keys[name].role == purpose.Phone
+	})
+	if what == "" || least <= loose || least == unbounded || s.purpose == policy.Message && !recipient {
+		return
+	}
+	f := Finding{ID: looseLimit, Severity: Warning, Message: fmt.Sprintf("%s lets "+what+" an hour (%s).", s.name, number(least), tightest.id)}
+	if least > hollow {
+		f.Severity = Error
+	}
+	f.Fix = s.addLimit(policy.Limit{Name: "tight", By: tightest.By, Rate: targetRates[s.purpose], Count: s.failures()})
+	s.say(f)
+}
+
+// checkSpelling finds an address or a number that is counted as it was typed.
+func (s *subject) checkSpelling() {
+	for _, c := range s.counters {
+		if !c.caps() || s.scope(&c.Limit) != perTarget {
+			continue
+		}
+		for _, name := range c.By {
+			k := s.keys[name]
+			if !k.typed || slices.Contains(k.As, policy.AsEmail) || slices.Contains(k.As, policy.AsPhone) {
+				continue
+			}
+			fixed, example := *k.Key, ""
+			switch {
+			case k.role == purpose.Phone:
+				fixed.As, example = []policy.Form{policy.AsPhone}, "+12025550123 and +1 202 555 0123"
+			case k.role == purpose.Email && (k.Secret || slices.Contains(k.As, policy.AsExact)):
+				fixed.As, example = []policy.Form{policy.AsEmail}, "ana@example.com and Ana@example.com"
+			case k.role == purpose.Email && s.purpose == policy.Message:
+				fixed.As, example = []policy.Form{policy.AsEmail}, "ana@example.com and ana+1@example.com"
+			default:
+				continue
+			}
+			s.say(Finding{
+				ID: respelledKey, Severity: Warning, Fix: "keys:\n  " + policytext.Scalar(name) + ": " + policytext.Key(&fixed),
+				Message: fmt.Sprintf("%s counts by %s as it is written, so %s are counted apart.", s.name, name, example),
+			})
+		}
+	}
+}
+
+func (a *auditor) checkProxies() {
+	for _, entry := range a.TrustedProxies {
+		if prefix, err := netip.ParsePrefix(entry); err == nil && prefix.Bits() == 0 {
+			a.add(nil, Finding{
+				ID: forgeableAddress, Severity: Error, Fix: "trusted_proxies: [private]   # or your proxies' own ranges",
+				Message: fmt.Sprintf("trusted_proxies has %s, which is everyone, so no limit by address holds.", entry),
+			})
+		}
+	}
+}
