@@ -2,12 +2,15 @@ package decide
 
 import (
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 
@@ -237,4 +240,18 @@ func TestWithoutATokenNoWebPageGetsIn(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestFewFaultsAreLogged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		s := New(nil, "", slog.New(slog.NewTextHandler(&log, nil)))
+		for range 150 {
+			s.Fault(errors.New("the cause"))
+			time.Sleep(100 * time.Millisecond)
+		}
+		if n := strings.Count(log.String(), "the cause"); n != 6 {
+			t.Errorf("logged %d times in 15 s", n)
+		}
+	})
 }
