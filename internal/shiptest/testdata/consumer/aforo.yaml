@@ -1,0 +1,2 @@
+rules:
+  job: {by: all, limit: 2/1h}
