@@ -1,10 +1,12 @@
 package aforo_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -165,4 +167,20 @@ func TestRequestWithoutAnAddressDoesNotPass(t *testing.T) {
 	r := call{line: "GET /"}.request()
 	r.RemoteAddr = "@"
 	equal(t, "status", s.serve(r).Code, 500)
+}
+
+func TestRecordingAQueryKeyHoldsNoBodyBack(t *testing.T) {
+	var recorded []aforo.KeyValue
+	s := newSiteWith(t, `
+keys: {id: {from: query.id}}
+rules:
+  flood: {route: /*, by: ip, limit: 9/1m}
+  other: {route: /other, by: id, limit: 9/1m}`,
+		aforo.Options{Observe: func(_ context.Context, e *aforo.Event) { recorded = e.Keys() }})
+	r := call{line: "POST /upload?id=7", body: "a=1"}.request()
+	body := strings.NewReader("a=1")
+	r.Body = io.NopCloser(body)
+	s.serve(r)
+	equal(t, "recorded", fmt.Sprint(recorded), "[{id 7}]")
+	equal(t, "unread", body.Len(), 3)
 }

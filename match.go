@@ -46,7 +46,7 @@ func (e *evaluation) choose(r *rule, matches []route.Match) bool {
 			}
 			continue
 		}
-		met, exact := e.meetsPattern(m.Pattern)
+		met, exact := e.meetsPattern(m.Pattern, m.Exact && (role == roleExcept || r.trustsStatus()))
 		exact = exact && m.Exact
 		switch {
 		case !met:
@@ -60,18 +60,27 @@ func (e *evaluation) choose(r *rule, matches []route.Match) bool {
 	return chosen != nil
 }
 
-// meetsPattern judges a pattern's method and query. What only the headers or
-// the body showed is kept as a fact, since a log has neither.
-func (e *evaluation) meetsPattern(p *route.Pattern) (met, exact bool) {
+// trustsStatus reports whether the answer to an exact request can earn it something.
+func (r *rule) trustsStatus() bool { return len(r.Success) > 0 || r.Cost != nil && r.reserves() }
+
+// meetsPattern judges a pattern's method and query; if exactness earns something,
+// it reads the body to be sure. What only the headers or the body showed is kept
+// as a fact, since a log has neither.
+func (e *evaluation) meetsPattern(p *route.Pattern, earns bool) (met, exact bool) {
 	if p.Query == "" && p.Method == "" {
 		return true, true
 	}
 	met, exact = e.input().Meets(p)
+	if exact && earns {
+		exact = e.input().MeetsExactly(p)
+	}
 	switch {
 	case e.req.Door == DoorLog && len(e.req.Keys) > 0:
 		for _, kv := range e.req.Keys {
 			if name, ok := strings.CutPrefix(kv.Name, factRoute); ok && name == p.String() {
-				return true, kv.Value == "exact"
+				if met, exact = true, kv.Value == "exact"; !exact {
+					break
+				}
 			}
 		}
 	case met && !exact:

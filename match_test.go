@@ -1,6 +1,11 @@
 package aforo_test
 
-import "testing"
+import (
+	"net/http"
+	"testing"
+
+	"github.com/aforo-go/aforo"
+)
 
 func TestEverySpellingOfARouteCounts(t *testing.T) {
 	s := newSite(t, "rules: {login: {route: POST /login, by: ip, limit: 1/1m}}")
@@ -55,4 +60,56 @@ rules:
 	w := s.expect(call{line: "POST /orders"}.with("Origin: https://app.test", "X-API-Key: k"), 200, 429)
 	equal(t, "allowed origin", w.Header().Get("Access-Control-Allow-Origin"), "https://app.test")
 	s.expect(preflight, 200, 429)
+}
+
+func TestOverrideInTheBodyEarnsNoException(t *testing.T) {
+	s := newSite(t, "rules: {closed: {route: /*, except: POST /x, by: ip, limit: 0/1m}}")
+	for body, want := range map[string]int{
+		"a=1": 200, `{"a":1}`: 200, "_method=post": 200, "_method=DELETE": 429, `{"_method":"DELETE"}`: 429,
+	} {
+		s.expect(call{line: "POST /x", body: body}, want)
+	}
+}
+
+func TestOverrideInTheBodyEarnsNoRefund(t *testing.T) {
+	s := newSite(t, "rules: {pin: {route: POST /pin, success: [200], by: ip, limit: 2/1m, count: failures}}")
+	s.expect(call{line: "POST /pin", body: "pin=1"}, 200, 200, 200)
+	s.expect(call{line: "POST /pin", body: "pin=1&_method=GET"}, 200)
+	s.expect(call{line: "POST /pin", body: `{"pin":1,"_method":"GET"}`}, 200, 429)
+}
+
+func TestOverrideInJSONReachesItsRule(t *testing.T) {
+	s := newSite(t, "rules: {closed: {route: DELETE /x, by: ip, limit: 0/1m}}")
+	s.expect(call{line: "POST /x", body: `{"method":"DELETE"}`}, 200)
+	s.expect(call{line: "POST /x", body: `{"_method":"DELETE"}`}, 429)
+}
+
+func TestDoorWithoutABodyTakesAPostAtItsWord(t *testing.T) {
+	s := newSite(t, `
+rules:
+  rest:   {route: /*, except: POST /x, by: ip, limit: 0/1m}
+  delete: {route: DELETE /x, by: ip, limit: 0/1m}`)
+	for contentType, want := range map[string]string{"application/json": "", "application/x-www-form-urlencoded": "delete"} {
+		d, err := s.limiter.Decide(t.Context(), aforo.Request{
+			Method: "POST", Target: "/x", Header: http.Header{"Content-Type": {contentType}},
+			Keys: []aforo.KeyValue{aforo.Key("ip", "192.0.2.1")}, Door: aforo.DoorProxy,
+		})
+		if err != nil || d.Allowed != (want == "") || !d.Allowed && d.Limit != want {
+			t.Errorf("%s: refused by %q, %v; want %q", contentType, d.Limit, err, want)
+		}
+	}
+}
+
+func TestEverySpellingOfARouteIsOnePath(t *testing.T) {
+	s := newSite(t, `
+rules:
+  flood: {route: /*, by: [ip, path], limit: 100/1m}
+  each:  {route: [/login, /files/*], by: path, limit: 1/1m}`)
+	s.expect(call{line: "GET /login"}, 200)
+	for _, path := range []string{"/login.foo", "/login.bar", "/login%20", "//a.test/login", "/login;a/b", "/x//../../login"} {
+		s.expect(call{line: "GET " + path}, 429)
+	}
+	s.expect(call{line: "GET /files/a.js"}, 200)
+	s.expect(call{line: "GET /files/a.css"}, 200)
+	s.expect(call{line: "GET /files%20/a.css"}, 429)
 }

@@ -22,6 +22,9 @@ type condition struct {
 	values   map[string]bool
 	ranges   []netip.Prefix
 	crawlers []string
+	// accounts narrows values, for a vouched key, to the accounts as they were
+	// written: one whose name only folds to the same is someone else.
+	accounts map[string]bool
 }
 
 // change is what one override does to one limit.
@@ -87,12 +90,22 @@ func (pl *plan) newCondition(src policy.Condition) (condition, error) {
 		return c, nil
 	}
 	c := condition{key: k, values: make(map[string]bool, len(src.Values))}
+	if k.isDeclared() && k.declared.Vouched {
+		c.accounts = make(map[string]bool, len(src.Values))
+	}
 	for _, text := range src.Values {
 		canonical, fault := k.appendCanonical(nil, text, true)
 		if fault != nil {
 			return c, fmt.Errorf("%s %q: %s", k.name, text, fault.Message)
 		}
 		c.values[string(canonical)] = true
+		switch {
+		case c.accounts == nil:
+		case k.declared.Secret:
+			c.accounts[string(canonical)] = true
+		default:
+			c.accounts[k.declared.Identity(text)] = true
+		}
 	}
 	return c, nil
 }
@@ -152,6 +165,9 @@ func (e *evaluation) meets(o *override) bool {
 		case c.key != nil:
 			v := e.value(c.key)
 			holds = v.state == present && c.values[string(v.text())]
+			if holds && c.accounts != nil && e.req.Door != DoorLog { // a log has only the folded value
+				holds = c.accounts[c.key.declared.Identity(v.raw)]
+			}
 		case c.ranges != nil:
 			addr := e.address()
 			holds = slices.ContainsFunc(c.ranges, func(p netip.Prefix) bool { return p.Contains(addr) })

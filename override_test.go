@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/aforo-go/aforo"
 )
 
 func TestFirstMatchingOverrideWins(t *testing.T) {
@@ -64,4 +67,26 @@ overrides: {engines: {when: {crawler: [google]}, limits: {catalog: unlimited}}}`
 		equal(t, "verified", passed("192.0.2.1"), 9)
 		equal(t, "claimed", passed("192.0.2.2"), 1)
 	})
+}
+
+func TestLookalikeAccountTakesNoOverride(t *testing.T) {
+	for _, c := range []struct{ key, written, own, others string }{
+		{"{}", "jose", "jose", "josé|Jose|ｊose|jo\u200bse|jose\u00a0"},
+		{"{}", "José", "José", "jose"},
+		{"{as: exact}", "jose", "jose", "jose\u00a0"},
+		{"{as: email}", "ceo@corp.test", "CEO@corp.test", "ceo@córp.test|ceo+x@corp.test"},
+		{"{as: email, secret: true}", digestOf("ceo@corp.test"), "CEO@corp.test", "ceo@córp.test"},
+		{"{as: [email, phone], region: CO}", "+573001234567", "300 123 4567", "tel3001234567"},
+	} {
+		s := newSite(t, fmt.Sprintf(`
+keys: {account: %s}
+rules: {job: {by: account, limit: 0/1h}}
+overrides: {vip: {when: {account: %q}, limits: {job: unlimited}}}`, c.key, c.written))
+		for _, account := range append(strings.Split(c.others, "|"), c.own) {
+			d, err := s.limiter.Allow(t.Context(), "job", aforo.Key("account", account))
+			if err != nil || d.Allowed != (account == c.own) {
+				t.Errorf("%q for %s %s: allowed %v, %v", account, c.key, c.written, d.Allowed, err)
+			}
+		}
+	}
 }

@@ -13,7 +13,7 @@ import (
 // value is what one request has for one key.
 type value struct {
 	key   *key
-	match *route.Match // that it was read under, for a key in the route
+	match *route.Match // that it was read under, for a key in the path
 	raw   string
 	part  []byte // tag and canonical value, if present
 	fault *keys.Fault
@@ -73,7 +73,10 @@ func (e *evaluation) readText(v *value) {
 	case k == keyAll:
 		found = true
 	case k == keyPath:
-		v.raw, found = e.path, e.path != ""
+		v.raw, found, v.match = e.path, e.path != "", e.match
+		if e.match != nil && !e.match.Exact {
+			v.raw = e.match.Path()
+		}
 	case e.req.Target != "" || e.req.Header != nil:
 		v.raw, found, v.fault = k.declared.Read(e.input())
 		if k.declared.InRoute {
@@ -135,7 +138,7 @@ func (e *evaluation) input() *keys.Input {
 			in.Now = e.limiter.wallClock()
 		}
 	}
-	in.Match = e.match
+	in.Match, in.Decided = e.match, e.now != 0
 	return in
 }
 

@@ -16,6 +16,8 @@ import (
 
 const maxFields = 10_000
 
+var byteOrderMark = []byte("\uFEFF")
+
 // kind is what a body says that it is.
 type kind uint8
 
@@ -37,6 +39,8 @@ type body struct {
 	spool  *spool
 	text   []byte
 	fields []field
+
+	opening opening
 
 	isJSON, hasFiles bool
 	latin            bool // declared in a charset that agrees with UTF-8 on ASCII alone
@@ -70,18 +74,16 @@ func (in *Input) kind() kind {
 
 func (in *Input) maxBody() int64 { return cmp.Or(in.MaxBody, policy.DefaultMaxBody) }
 
-// small reports whether the body is declared to fit in memory.
-func (in *Input) small() bool {
-	return in.HTTP != nil && in.HTTP.ContentLength > 0 && in.HTTP.ContentLength <= in.maxBody()
-}
-
 // appendBody appends what the body gives for path.
 func (in *Input) appendBody(dst []value, path string) ([]value, *Fault) {
-	b := in.load()
-	if b.fault != nil {
-		return dst, b.fault
+	if f := in.load().fault; f != nil {
+		return dst, f
 	}
-	start := len(dst)
+	return in.appendFields(dst, path)
+}
+
+func (in *Input) appendFields(dst []value, path string) ([]value, *Fault) {
+	b, start := &in.body, len(dst)
 	for i := range b.fields {
 		dst = b.fields[i].appendTo(dst, path)
 	}
@@ -135,7 +137,7 @@ func (in *Input) read() (f *Fault) {
 	if kind == kindMultipart {
 		return b.parseMultipart(contentType, in.maxBody())
 	}
-	b.text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	b.text = bytes.TrimPrefix(text, byteOrderMark)
 	return b.parseText(kind)
 }
 
@@ -184,10 +186,11 @@ func (b *body) parseText(kind kind) *Fault {
 		return nil
 	}
 	b.isJSON = kind == kindJSON || startsJSON(start) || start[0] == '[' && jsontext.Value(start).IsValid(jsontext.AllowDuplicateNames(true))
+	var rest []byte
 	valid := true
 	switch {
 	case b.isJSON:
-		valid = members(b.text, func(f field) bool {
+		rest, valid = members(b.text, func(f field) bool {
 			f.loose = kind != kindJSON
 			return b.add(f)
 		})
@@ -200,6 +203,8 @@ func (b *body) parseText(kind kind) *Fault {
 	switch {
 	case len(b.fields) > maxFields:
 		return errManyFields
+	case start[0] == '[' && b.isJSON, valid && len(bytes.TrimSpace(rest)) > 0:
+		return errBatch
 	case !valid:
 		return errJSON
 	}
@@ -214,8 +219,7 @@ func startsJSON(text []byte) bool {
 
 // wide reports whether text could be JSON in UTF-16 or UTF-32, which some parsers detect.
 func wide(text []byte) bool {
-	start := bytes.TrimLeft(text, "\x00\xfe\xff \t\r\n")
-	return bytes.HasPrefix(start, []byte("{\x00"))
+	return bytes.HasPrefix(trimBlank(text), []byte("{\x00"))
 }
 
 func (b *body) add(f field) bool {

@@ -27,5 +27,6 @@ var (
 	errBroken     = badRequest("The request's body is cut short or damaged.")
 	errTwoTypes   = badRequest("Send one Content-Type.")
 	errJSON       = badRequest("The request's body must be one valid JSON object.")
+	errBatch      = badRequest("The request's body must be one JSON object, not a list or several.")
 	errMultipart  = badRequest("The request's multipart body is malformed.")
 )

@@ -26,7 +26,11 @@ func visible(c byte) bool { return ' ' < c && c < 0x7f }
 // allowed, text without an @ is taken as a user name.
 func (k *Key) appendForm(dst []byte, text string) ([]byte, bool) {
 	start := len(dst)
-	dst, ok := appendFolded(dst, text)
+	fold := foldUnicode
+	if k.Vouched && len(k.sources) > 0 {
+		fold = strings.ToLower // an issuer spells each account one way, so josé is not jose
+	}
+	dst, ok := appendFolded(dst, text, fold)
 	folded := dst[start:]
 	switch {
 	case !ok || len(folded) == 0:
@@ -40,9 +44,9 @@ func (k *Key) appendForm(dst []byte, text string) ([]byte, bool) {
 	return dst, ok
 }
 
-// appendFolded appends text as the laxest database compares it. It fails on a
-// NUL or bad UTF-8, at which some stop reading.
-func appendFolded(dst []byte, text string) ([]byte, bool) {
+// appendFolded appends text in lower case or, unless it is plain ASCII, as fold
+// gives it. It fails on a NUL or bad UTF-8, at which some databases stop reading.
+func appendFolded(dst []byte, text string, fold func(string) string) ([]byte, bool) {
 	start := len(dst)
 	dst = append(dst, text...)
 	out := dst[start:]
@@ -54,7 +58,7 @@ func appendFolded(dst []byte, text string) ([]byte, bool) {
 			if strings.ContainsRune(text, 0) || strings.ContainsRune(text, utf8.RuneError) {
 				return dst[:start], false
 			}
-			return append(dst[:start], foldUnicode(text)...), true
+			return append(dst[:start], fold(text)...), true
 		}
 	}
 	return dst, true

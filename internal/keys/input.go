@@ -21,6 +21,9 @@ type Input struct {
 	Now   time.Time
 	// MaxBody and MaxUpload are as in the policy; zero is the default.
 	MaxBody, MaxUpload int64
+	// Decided says that keys are now read only for the record, so a key in the
+	// query is no reason to hold the body back.
+	Decided bool
 
 	body body
 
@@ -63,19 +66,6 @@ func (in *Input) Cleanup() func() {
 // BodyRead reports whether the body was taken in, wholly or in part.
 func (in *Input) BodyRead() bool { return in.body.spool != nil }
 
-// BodySize returns the body's size in bytes as far as it is known: decoded if it
-// was read, else as declared.
-func (in *Input) BodySize() int64 {
-	size := int64(len(in.body.text))
-	if in.body.spool != nil {
-		size = max(size, in.body.spool.size())
-	}
-	if in.HTTP != nil {
-		size = max(size, in.HTTP.ContentLength)
-	}
-	return size
-}
-
 // Text returns the decoded body, if it was read and is not multipart. Do not change it.
 func (in *Input) Text() []byte { return in.body.text }
 
@@ -116,9 +106,10 @@ func (in *Input) Preflight() bool {
 
 func (in *Input) hasBody() bool {
 	if in.HTTP != nil {
-		// HTTP/2 gives a request without a body an empty one, of declared length zero.
+		// HTTP/2 and middleware give a request without a body an empty one. Only in
+		// a request that no server made can a length of zero mean unknown.
 		r := in.HTTP
-		return r.Body != nil && r.Body != http.NoBody && (r.ContentLength != 0 || r.ProtoMajor < 2)
+		return r.Body != nil && r.Body != http.NoBody && (r.ContentLength != 0 || r.RequestURI == "")
 	}
 	return strings.TrimLeft(in.Header.Get("Content-Length"), "0") != "" || in.Header.Get("Transfer-Encoding") != ""
 }

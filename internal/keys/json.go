@@ -2,8 +2,6 @@ package keys
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"math"
 	"strconv"
 	"strings"
@@ -12,27 +10,26 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// members yields, repeats included, the members of the JSON object that is all
-// of text. It reports whether it read to the end and found the object valid.
-func members(text []byte, yield func(field) bool) bool {
+// members yields, repeats included, the members of the JSON object that text
+// starts with. If it reads a valid one to its end, it returns what follows.
+func members(text []byte, yield func(field) bool) (rest []byte, ok bool) {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
-		return false
+		return nil, false
 	}
 	for {
 		token, err := dec.ReadToken()
 		if err != nil {
-			return false
+			return nil, false
 		}
 		if token.Kind() == '}' {
-			_, err = dec.ReadToken()
-			return errors.Is(err, io.EOF)
+			return text[dec.InputOffset():], true
 		}
 		name := token.String()
 		raw, err := dec.ReadValue()
 		end := int(dec.InputOffset())
 		if err != nil || !yield(field{name: name, json: text[end-len(raw) : end]}) {
-			return false
+			return nil, false
 		}
 	}
 }

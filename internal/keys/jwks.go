@@ -23,12 +23,20 @@ const (
 	maxKeySet    = 1 << 20
 )
 
+// followed holds the key sets in use, by URL. The readers before and after a
+// reload share theirs, so that it loses no key and cuts short no request's wait.
+var followed = struct {
+	sync.Mutex
+	byURL map[string]*remoteKeys
+}{byURL: map[string]*remoteKeys{}}
+
 // remoteKeys is a key set at a URL. The last good one stays in use while the URL fails.
 type remoteKeys struct {
 	url    string
 	client *http.Client
 	ctx    context.Context
 	cancel context.CancelFunc
+	users  int // guarded by followed
 
 	set       atomic.Pointer[keySet]
 	refreshed atomic.Int64 // Unix seconds by the requests' clock; 0 before the first
@@ -39,6 +47,24 @@ type remoteKeys struct {
 	patience context.Context // ends then too, or after fetchWait
 }
 
+// follow returns the key set at url, and has it fetched anew. Call release once.
+func follow(url string) *remoteKeys {
+	followed.Lock()
+	defer followed.Unlock()
+	r := followed.byURL[url]
+	if r == nil {
+		r = newRemoteKeys(url)
+		followed.byURL[url] = r
+	}
+	r.users++
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.idleLocked() {
+		r.startLocked()
+	}
+	return r
+}
+
 func newRemoteKeys(url string) *remoteKeys {
 	r := &remoteKeys{url: url, client: &http.Client{
 		Timeout:   fetchTimeout,
@@ -46,7 +72,6 @@ func newRemoteKeys(url string) *remoteKeys {
 	}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.set.Store(new(keySet))
-	r.startLocked()
 	return r
 }
 
@@ -68,15 +93,20 @@ func (r *remoteKeys) await(now time.Time) *keySet {
 func (r *remoteKeys) ask(now time.Time) <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	select {
-	case <-r.done:
-		if now.Sub(r.asked).Abs() >= fetchGap && r.ctx.Err() == nil {
-			r.asked = now
-			r.startLocked()
-		}
-	default:
+	if r.idleLocked() && now.Sub(r.asked).Abs() >= fetchGap && r.ctx.Err() == nil {
+		r.asked = now
+		r.startLocked()
 	}
 	return r.patience.Done()
+}
+
+func (r *remoteKeys) idleLocked() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return r.done == nil
+	}
 }
 
 func (r *remoteKeys) startLocked() {
@@ -128,7 +158,18 @@ func (r *remoteKeys) fetch() (*keySet, error) {
 	return set, nil
 }
 
-func (r *remoteKeys) close() {
+// release ends the fetching if nobody else follows the key set.
+func (r *remoteKeys) release() {
+	followed.Lock()
+	r.users--
+	last := r.users == 0
+	if last {
+		delete(followed.byURL, r.url)
+	}
+	followed.Unlock()
+	if !last {
+		return
+	}
 	r.cancel()
 	r.mu.Lock()
 	done := r.done

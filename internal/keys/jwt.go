@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -24,6 +25,8 @@ import (
 const (
 	maxToken     = 16 << 10
 	cachedTokens = 8 << 10 // in each of two generations
+	// issuerLead is how far the issuer's clock may be ahead without a new token failing.
+	issuerLead = time.Minute
 )
 
 // signingKey is a public key or an HMAC secret. An empty id or alg allows any.
@@ -61,7 +64,7 @@ type token struct {
 }
 
 func (t *token) validAt(now time.Time) bool {
-	return (t.expires == nil || now.Before(t.expires.Time)) && (t.notBefore == nil || !now.Before(t.notBefore.Time))
+	return (t.expires == nil || now.Before(t.expires.Time)) && (t.notBefore == nil || !now.Add(issuerLead).Before(t.notBefore.Time))
 }
 
 // claim returns a claim that is not a list or an object. Dots lead into objects,
@@ -107,7 +110,7 @@ func newVerifier(p *policy.Policy) (v *verifier, err error) {
 	}
 	switch {
 	case p.JWT.JWKS != "":
-		v.remote = newRemoteKeys(p.JWT.JWKS)
+		v.remote = follow(p.JWT.JWKS)
 	case p.JWT.PublicKey != "":
 		if v.fixed, err = loadPEM(p.Resolve(p.JWT.PublicKey)); err != nil {
 			return nil, fmt.Errorf("public_key: %w", err)
@@ -187,7 +190,14 @@ func (v *verifier) verified(text string, now time.Time) *token {
 	}
 	v.mu.RUnlock()
 	if t == nil || t.by != set {
-		t, isRecent = v.verify(text, set, now), false
+		var unsigned bool
+		isRecent = false
+		// An issuer may change its key and keep the id, or use none.
+		if t, unsigned = v.verify(text, set); unsigned && v.remote != nil {
+			if newer := v.remote.await(now); newer != set {
+				t, _ = v.verify(text, newer)
+			}
+		}
 	}
 	if t != nil && !isRecent {
 		v.mu.Lock()
@@ -200,18 +210,14 @@ func (v *verifier) verified(text string, now time.Time) *token {
 	return t
 }
 
-func (v *verifier) verify(text string, set *keySet, now time.Time) *token {
+// verify returns nil for a token that is not right, and whether other keys could help.
+func (v *verifier) verify(text string, set *keySet) (t *token, unsigned bool) {
 	claims := jwt.MapClaims{}
 	_, err := v.parser.ParseWithClaims(text, claims, func(t *jwt.Token) (any, error) {
-		keys := set.candidates(t)
-		if len(keys) == 0 && v.remote != nil {
-			set = v.remote.await(now)
-			keys = set.candidates(t)
-		}
-		return jwt.VerificationKeySet{Keys: keys}, nil
+		return jwt.VerificationKeySet{Keys: set.candidates(t)}, nil
 	})
 	if err != nil {
-		return nil
+		return nil, !errors.Is(err, jwt.ErrTokenMalformed)
 	}
 	issuer, _ := claims.GetIssuer()
 	audience, _ := claims.GetAudience()
@@ -219,9 +225,9 @@ func (v *verifier) verify(text string, set *keySet, now time.Time) *token {
 	notBefore, badStart := claims.GetNotBefore()
 	if badExpiry != nil || badStart != nil ||
 		v.issuer != "" && issuer != v.issuer || v.audience != "" && !slices.Contains(audience, v.audience) {
-		return nil
+		return nil, false
 	}
-	return &token{claims: claims, notBefore: notBefore, expires: expires, by: set}
+	return &token{claims: claims, notBefore: notBefore, expires: expires, by: set}, false
 }
 
 func (s *keySet) candidates(t *jwt.Token) []jwt.VerificationKey {

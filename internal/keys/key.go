@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"unicode"
 
 	"github.com/aforo-go/aforo/policy"
 )
@@ -20,6 +22,7 @@ const (
 type Reader struct {
 	keys     map[string]*Key
 	verifier *verifier // nil without a jwt section
+	closing  sync.Once
 }
 
 // NewReader prepares p's keys and loads what verifies its tokens. A key set is
@@ -38,10 +41,10 @@ func NewReader(p *policy.Policy) (*Reader, error) {
 	return r, nil
 }
 
-// Close ends any fetch. Reads go on working with the signing keys at hand.
+// Close ends any fetch that no other reader needs. Reads go on working with the signing keys at hand.
 func (r *Reader) Close() {
 	if r.verifier != nil && r.verifier.remote != nil {
-		r.verifier.remote.close()
+		r.closing.Do(r.verifier.remote.release)
 	}
 }
 
@@ -55,9 +58,11 @@ func (r *Reader) Source(from string) *Source { return newSource(from, r.verifier
 type Key struct {
 	Name   string
 	Secret bool
-	// InBody, InRoute and InJWT say whether any source is a body field, a route
-	// parameter or a claim.
-	InBody, InRoute, InJWT bool
+	// InBody and InRoute say whether any source is a body field or a route parameter.
+	InBody, InRoute bool
+	// Vouched says that no client can type the value: it comes from a verified
+	// token or from code.
+	Vouched bool
 
 	sources             []*Source
 	exact, email, phone bool
@@ -70,7 +75,7 @@ type Key struct {
 
 func (r *Reader) newKey(decl *policy.Key) *Key {
 	k := &Key{
-		Name: decl.Name, Secret: decl.Secret, region: strings.ToUpper(decl.Region), limit: maxValue,
+		Name: decl.Name, Secret: decl.Secret, region: strings.ToUpper(decl.Region), limit: maxValue, Vouched: true,
 		email: slices.Contains(decl.As, policy.AsEmail), phone: slices.Contains(decl.As, policy.AsPhone),
 	}
 	k.exact = !k.email && !k.phone && (k.Secret || slices.Contains(decl.As, policy.AsExact))
@@ -82,7 +87,7 @@ func (r *Reader) newKey(decl *policy.Key) *Key {
 		k.sources = append(k.sources, s)
 		k.InBody = k.InBody || s.place == inBody
 		k.InRoute = k.InRoute || s.place == inParam
-		k.InJWT = k.InJWT || s.place == inJWT
+		k.Vouched = k.Vouched && s.place == inJWT
 		k.authorization = k.authorization || k.Secret && s.place == inHeader && sameName(s.name, "Authorization")
 	}
 	shape := "plain UTF-8 text"
@@ -155,6 +160,22 @@ func (k *Key) Append(dst []byte, raw string) ([]byte, *Fault) {
 		return appendDigest(dst[:start], dst[start:]), nil
 	}
 	return dst, nil
+}
+
+// Identity returns the form of raw that no other account shares. It forgives only
+// the case of an email address and the layout of a phone number.
+func (k *Key) Identity(raw string) string {
+	if k.phone && !strings.ContainsFunc(raw, unicode.IsLetter) {
+		canonical, _ := k.Append(nil, raw)
+		return string(canonical)
+	}
+	if k.email && isASCII(raw) {
+		raw = strings.ToLower(raw)
+	}
+	if k.Secret {
+		return string(appendDigest(nil, []byte(raw)))
+	}
+	return raw
 }
 
 func appendDigest(dst, secret []byte) []byte {

@@ -18,7 +18,7 @@ const methodField = "_method"
 func (in *Input) Meets(p *route.Pattern) (ok, exact bool) {
 	ok, exact = true, true
 	if p.Method != "" {
-		ok, exact = in.meetsMethod(p.Method, false)
+		ok, exact = in.meetsMethod(p.Method)
 	}
 	if ok && p.Query != "" {
 		met, plainly := in.meetsCondition(p.Query, p.Value)
@@ -27,37 +27,49 @@ func (in *Input) Meets(p *route.Pattern) (ok, exact bool) {
 	return ok, exact
 }
 
-// MeetsExactly reports whether the request can be nothing but what p names. It
-// is the test for an exception.
+// MeetsExactly reports whether the request can be nothing but what p names, as
+// far as the door can see. It is the test for an exception or a refund.
 func (in *Input) MeetsExactly(p *route.Pattern) bool {
-	if p.Method != "" {
-		if _, exact := in.meetsMethod(p.Method, true); !exact {
-			return false
-		}
+	if _, exact := in.Meets(p); !exact || p.Method == "" {
+		return exact
 	}
-	_, exact := in.Meets(p)
-	return exact
+	found, f := in.bodyOverrides()
+	_, agree := weigh(found, p.Method)
+	return agree && f == nil
 }
 
-func (in *Input) meetsMethod(want string, thorough bool) (ok, exact bool) {
-	exact = in.Method == want || in.Method == http.MethodHead && want == http.MethodGet
-	ok = exact || namesMethod(in.Method, want)
-	weigh := func(overrides []value) {
-		for _, v := range overrides {
-			ok = ok || v.odd || namesMethod(v.text, want)
-			exact = exact && !v.odd && (v.text == "" || strings.EqualFold(v.text, want))
-		}
+func (in *Input) meetsMethod(want string) (ok, exact bool) {
+	sent := in.Method == want || in.Method == http.MethodHead && want == http.MethodGet
+	named, agree := weigh(in.methodOverrides(), want)
+	if sent || named || namesMethod(in.Method, want) {
+		return true, sent && agree
 	}
-	weigh(in.methodOverrides())
-	needed := !ok || exact && (thorough || in.body.loaded)
-	if needed && strings.EqualFold(in.Method, http.MethodPost) && in.kind().isForm() {
-		found, f := in.appendBody(in.values(), methodField)
-		if in.unseen() || f != nil && f != errMediaType {
-			return true, false
-		}
-		weigh(found)
+	if in.isPost() && in.unseen() {
+		// Few frameworks take the method from JSON: too few to count every such post twice.
+		return in.kind().isForm(), false
 	}
-	return ok, exact
+	found, f := in.bodyOverrides()
+	named, _ = weigh(found, want)
+	return named || f != nil, false
+}
+
+// weigh reports whether any override could lead to want, and whether none leads elsewhere.
+func weigh(overrides []value, want string) (named, agree bool) {
+	agree = true
+	for _, v := range overrides {
+		named = named || v.odd || namesMethod(v.text, want)
+		agree = agree && !v.odd && (v.text == "" || strings.EqualFold(v.text, want))
+	}
+	return named, agree
+}
+
+func (in *Input) isPost() bool { return strings.EqualFold(in.Method, http.MethodPost) }
+
+func (in *Input) bodyOverrides() ([]value, *Fault) {
+	if !in.isPost() {
+		return nil, nil
+	}
+	return in.appendOverlay(in.values(), methodField)
 }
 
 // namesMethod reports whether a method, or a list of them, leads to want's handler.
@@ -83,7 +95,7 @@ func (in *Input) methodOverrides() []value {
 func (in *Input) meetsCondition(name, want string) (ok, exact bool) {
 	found := appendQuery(in.values(), in.Query, name)
 	settled := want == "" && len(found) > 0
-	if !settled && (in.kind() != kindOther || in.small()) {
+	if !settled && (in.kind() > kindText || in.unseen() || in.opening() != opensOther) {
 		var f *Fault
 		if found, f = in.appendBody(found, name); in.unseen() || f != nil && f != errMediaType {
 			return true, false

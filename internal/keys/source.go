@@ -79,7 +79,9 @@ func (s *Source) appendValues(dst []value, in *Input) ([]value, *Fault) {
 	case inCookie:
 		return appendCookies(dst, in.Header, s.name), nil
 	case inQuery:
-		return s.appendParameter(dst, in)
+		if dst = appendQuery(dst, in.Query, s.name); !in.Decided || in.body.loaded {
+			return in.appendOverlay(dst, s.name)
+		}
 	case inBody:
 		return in.appendBody(appendQuery(dst, in.Query, s.name), s.name)
 	case inParam:
@@ -109,19 +111,6 @@ func (s *Source) appendValues(dst []value, in *Input) ([]value, *Fault) {
 		if text, ok := t.claim(s.name); ok {
 			dst = append(dst, value{text: text})
 		}
-	}
-	return dst, nil
-}
-
-// appendParameter also looks in the body, which many frameworks lay over the
-// query. Only a plain form must be readable: uploads and large documents pass unread.
-func (s *Source) appendParameter(dst []value, in *Input) ([]value, *Fault) {
-	dst = appendQuery(dst, in.Query, s.name)
-	switch kind := in.kind(); {
-	case kind == kindConflict || kind == kindForm && in.Header.Get("Content-Type") != "":
-		return in.appendBody(dst, s.name)
-	case kind >= kindJSON && in.small():
-		dst, _ = in.appendBody(dst, s.name)
 	}
 	return dst, nil
 }

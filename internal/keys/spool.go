@@ -6,7 +6,13 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"sync/atomic"
 )
+
+// maxOnDisk bounds the uploads that the whole process holds in temporary files.
+const maxOnDisk = 2 << 30
+
+var onDisk atomic.Int64
 
 // spool holds what was read of a body: in file, then in tail.
 type spool struct {
@@ -21,6 +27,12 @@ func takeIn(r *http.Request, inMemory, limit int64) (*spool, *Fault) {
 	s := new(spool)
 	s.tail.Grow(int(min(max(r.ContentLength, 0), 32<<10)) + bytes.MinRead)
 	f, err := s.fill(r.Body, inMemory, limit)
+	putBack(r, s.reader(), err)
+	return s, f
+}
+
+// putBack restores what was read of r's body, and the error that ended it, if any.
+func putBack(r *http.Request, read io.Reader, err error) {
 	var rest io.Reader = r.Body
 	if err != nil {
 		rest = failed{err}
@@ -28,8 +40,7 @@ func takeIn(r *http.Request, inMemory, limit int64) (*spool, *Fault) {
 	r.Body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(s.reader(), rest), r.Body}
-	return s, f
+	}{io.MultiReader(read, rest), r.Body}
 }
 
 // fill returns the error that ended body, which is io.EOF if it is whole and nil
@@ -58,6 +69,9 @@ func (s *spool) fill(body io.Reader, inMemory, limit int64) (*Fault, error) {
 
 // spill moves the tail to the file. What cannot be written stays in the tail.
 func (s *spool) spill() bool {
+	if onDisk.Load()+int64(s.tail.Len()) > maxOnDisk {
+		return false
+	}
 	if s.file == nil {
 		file, err := os.CreateTemp("", "aforo-upload-")
 		if err != nil {
@@ -68,6 +82,7 @@ func (s *spool) spill() bool {
 	}
 	n, err := s.tail.WriteTo(s.file)
 	s.inFile += n
+	onDisk.Add(n)
 	return err == nil
 }
 
@@ -82,7 +97,8 @@ func (s *spool) reader() io.Reader {
 }
 
 func (s *spool) close() {
-	if s.file.Close() == nil {
+	if !errors.Is(s.file.Close(), os.ErrClosed) {
+		onDisk.Add(-s.inFile)
 		_ = os.Remove(s.file.Name())
 	}
 }

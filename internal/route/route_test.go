@@ -1,6 +1,7 @@
 package route
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -63,4 +64,72 @@ func FuzzPatternMatchesOnce(f *testing.F) {
 			t.Error("matched twice")
 		}
 	})
+}
+
+func TestSpellingsShareACanonicalPath(t *testing.T) {
+	for want, paths := range map[string]string{
+		"/a/b":   `/a/b /A/B/ //a//b /a/%62 /a/%2562 /a/x/../b /a\b /a;x/b;y /a/b.json /a/b#x /index.php/a/b`,
+		"/a.php": "/a.php /A.PHP/x", "/a.js": "/a.js", "/": "/ // /..", "/%zz": "/%zz",
+	} {
+		for path := range strings.FieldsSeq(paths) {
+			if got := Canonical(path); got != want {
+				t.Errorf("%s: got %s, want %s", path, got, want)
+			}
+		}
+	}
+}
+
+func TestMistakenPatternsGetARemedy(t *testing.T) {
+	for pattern, want := range map[string]string{
+		"": `"/*"`, "login": `"/login"`, "POST": `"POST /*"`, "GET,POST /a": "one method", "/a /b": "as a list",
+		"PSOT /a": "unknown method", "https://a.test/x": `"a.test/x"`, "a.test:80/x": `"a.test/x"`, "*.test/x": "not a host",
+		"/{a}/{a}": "twice", "/a//b": "doubled", "/a/..": "leads to", "/a{b}": "whole segment", "/*/a": "only at the end",
+		"/:id": "{id}", "/a;b": "without it", "/a?b&c": "one condition", "/a?": "one condition",
+	} {
+		if _, err := Parse(pattern); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", pattern, err, want)
+		}
+	}
+}
+
+func TestEverySpellingOfAHostMatches(t *testing.T) {
+	for pattern, hosts := range map[string]string{"a.test/x": "a.test A.TEST. a.test: a.test:80:81 a.test:]", "[::1]/x": "[::1] [::1]:80"} {
+		for host := range strings.FieldsSeq(hosts) {
+			if len(tableOf(t, pattern).Match(nil, host, "/x")) != 1 {
+				t.Errorf("%s misses %s", host, pattern)
+			}
+		}
+	}
+	if len(tableOf(t, "a.test/x").Match(nil, "b.a.test", "/x")) != 0 {
+		t.Error("a subdomain matches")
+	}
+}
+
+const tangled = `//h/a;b/%252e%252e/c%3Bd\..\e//../%5Cf/./g;h#/i/../j`
+
+func TestPathWithTooManyReadingsDodgesNothing(t *testing.T) {
+	if m := tableOf(t, "/login").Match(nil, "", tangled); len(m) != 1 || m[0].Exact || !m[0].Ambiguous {
+		t.Errorf("got %+v", m)
+	}
+	if m := tableOf(t, "/login").Match(nil, "", "/img/https%253A%252F%252Fa.test%2Fb.png;w=1/"); len(m) != 0 {
+		t.Errorf("an ordinary path matches %+v", m)
+	}
+}
+
+func BenchmarkMatch(b *testing.B) {
+	for _, n := range []int{10, 1000} {
+		table := new(Table)
+		for i := range n {
+			p, _ := Parse(fmt.Sprintf("GET /api/r%d/{id}", i))
+			table.Add(&p, i)
+		}
+		for _, c := range [][2]string{{"plain", "/api/r7/42"}, {"respelled", "//API/r7/%34%32"}, {"tangled", tangled}} {
+			b.Run(fmt.Sprint(c[0], "/", n), func(b *testing.B) {
+				var dst []Match
+				for b.Loop() {
+					dst = table.Match(dst[:0], "a.test", c[1])
+				}
+			})
+		}
+	}
 }

@@ -78,8 +78,10 @@ var stages = [][]func(string) string{
 	{dropFrontController},
 }
 
+const maxReadings = 64
+
 // readings returns the paths that servers could make of raw, raw first. It gives
-// up on a path that is both long and built to have many.
+// up on a path that is built to have many.
 func readings(raw string) (all []string, ok bool) {
 	budget := 128<<10 + 8*len(raw)
 	all = append(make([]string, 0, 4), raw)
@@ -90,7 +92,7 @@ func readings(raw string) (all []string, ok bool) {
 				if slices.Contains(all, to) {
 					continue
 				}
-				if budget -= len(to); budget < 0 {
+				if budget -= len(to); budget < 0 || len(all) == maxReadings {
 					return nil, false
 				}
 				all = append(all, to)
@@ -250,9 +252,11 @@ func next(p string) (seg, rest string) {
 	return seg, p[len(seg):]
 }
 
+// withoutPort cuts at the first colon after the host, as nginx and Express do.
 func withoutPort(host string) string {
-	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
-		return host[:i]
+	start := 0
+	if strings.HasPrefix(host, "[") {
+		start = strings.IndexByte(host, ']') + 1
 	}
-	return host
+	return host[:start+len(before(host[start:], ':'))]
 }

@@ -74,7 +74,7 @@ func child(nodes *map[string]*node, name string) *node {
 // Match appends, in order of id, each pattern whose host and path match,
 // whatever its method and condition. The path is raw: still escaped.
 //
-// A long path with too many readings to try matches every pattern of its host,
+// A path with too many readings to try matches every pattern of its host,
 // ambiguously, so that it dodges none.
 func (t *Table) Match(dst []Match, host, path string) []Match {
 	start := len(dst)
@@ -192,6 +192,23 @@ func (p *Pattern) spells(path string) bool {
 		}
 	}
 	return p.below || p.slash && path == "/" || !p.slash && path == ""
+}
+
+// Path returns the raw path that matched, with the pattern's literals in place of
+// their spellings: /login for /login.foo, which [Canonical] alone cannot know.
+func (m *Match) Path() string {
+	var b strings.Builder
+	rest := m.path
+	for _, want := range m.Pattern.segments {
+		var seg string
+		seg, rest = next(rest)
+		b.WriteByte('/')
+		b.WriteString(cmp.Or(want.text, seg))
+	}
+	if m.Pattern.below {
+		b.WriteString(rest)
+	}
+	return cmp.Or(b.String(), "/")
 }
 
 // Param returns the value of {name}: decoded, in the case it came in, and
