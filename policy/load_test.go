@@ -241,3 +241,22 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestOverrideOfOtherCountersNeedsAConditionThatCannotBeTyped(t *testing.T) {
+	for when, valid := range map[string]bool{
+		"plan: pro": false, "email: DIGEST": false, "plan: pro, email: DIGEST": false,
+		"token: DIGEST": true, "job: import": true, "plan: pro, ip: 192.0.2.1": true,
+	} {
+		_, err := Parse("", []byte(`
+keys:
+  plan: {from: header.X-Plan}
+  email: {from: body.email, as: email, secret: true}
+  token: {from: header.X-Token, secret: true}
+  job: {}
+rules: {flood: {route: /*, by: ip, limit: 1/1m}}
+overrides: {o: {limits: {flood: unlimited}, when: {`+strings.ReplaceAll(when, "DIGEST", `"sha256:`+strings.Repeat("0", 64)+`"`)+`}}}`))
+		if valid != (err == nil) || !valid && !strings.Contains(err.Error(), "any client could claim") {
+			t.Errorf("%s: %v", when, err)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -84,7 +85,9 @@ func (c *checker) condition(cond *Condition) (forgeable bool) {
 	if k == nil {
 		return cond.Key == KeyPath
 	}
-	if k.Secret || c.broken[k] || c.broken[&k.Secret] {
+	// An email address or a phone number is secret for privacy, and others know it.
+	known := slices.Contains(k.As, AsEmail) || slices.Contains(k.As, AsPhone)
+	if k.Secret && !known || c.broken[k] || c.broken[&k.Secret] {
 		return false
 	}
 	for i, source := range k.From {
