@@ -43,9 +43,13 @@ func newExchange(g *Gateway) *exchange {
 }
 
 func (g *Gateway) forward(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodConnect {
-		aforo.Report(r.Context(), aforo.Outcome{Result: aforo.Unreached})
-		http.Error(w, "This gateway opens no tunnels.", http.StatusNotImplemented)
+	switch {
+	case r.Method == http.MethodConnect:
+		decline(w, r, http.StatusNotImplemented, "This gateway opens no tunnels.")
+		return
+	case r.URL.Opaque != "":
+		// x:login would be sent on as login, and x:http://host/ with a host that no rule saw.
+		decline(w, r, http.StatusBadRequest, "The request's target must be a path or an http URL.")
 		return
 	}
 	e := g.exchanges.Get().(*exchange)
@@ -53,6 +57,11 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request) {
 	e.proxy.ServeHTTP(e, r)
 	e.ResponseWriter = nil
 	g.exchanges.Put(e)
+}
+
+func decline(w http.ResponseWriter, r *http.Request, status int, why string) {
+	aforo.Report(r.Context(), aforo.Outcome{Result: aforo.Unreached})
+	http.Error(w, why, status)
 }
 
 // RoundTrip notes whether any attempt had a connection. The error alone cannot

@@ -191,3 +191,12 @@ func TestAFloodOfErrorsMakesFewLines(t *testing.T) {
 	}
 	equal(t, "lines", strings.Count(out.String(), "\n"), 5)
 }
+
+func TestATargetThatIsNoPathIsNotPassedOn(t *testing.T) {
+	address := front(t, loose, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the upstream got %s", r.RequestURI) })
+	for _, target := range []string{"x:login", "x:http://admin.test/login"} {
+		r := ask(t, address, "GET "+target, "")
+		equal(t, target, r.status, http.StatusBadRequest)
+		equal(t, target, r.body, "The request's target must be a path or an http URL.\n")
+	}
+}
