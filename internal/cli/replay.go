@@ -7,13 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"time"
-	_ "time/tzdata" // for --zone, on a machine that has no zone files
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/aforo-go/aforo/internal/accesslog"
 	"github.com/aforo-go/aforo/internal/replay"
 	"github.com/aforo-go/aforo/internal/report"
 	"github.com/aforo-go/aforo/policy"
@@ -34,10 +32,7 @@ Files may be gzipped and in any order. "-", or no file, is standard input.`,
 	}
 	var o replay.Options
 	file, finish := policyFlag(cmd), reportFlags(cmd)
-	cmd.Flags().StringToStringVar(&o.Log.Rename, "field", nil, "take a key, or time, address, method, path or status, from a field of the log: `KEY=FIELD`")
-	cmd.Flags().Lookup("field").DefValue = ""
-	zone := cmd.Flags().String("zone", "", "the time `ZONE` of logs that state none, such as America/Bogota (default UTC)")
-	dates := cmd.Flags().String("dates", "", "the `ORDER` of dates such as 01/02/2027: dmy or mdy")
+	logOptions := logFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, logs []string) (err error) {
 		if len(logs) == 0 {
@@ -46,20 +41,15 @@ Files may be gzipped and in any order. "-", or no file, is standard input.`,
 			}
 			logs = []string{"-"}
 		}
-		if *zone != "" {
-			if o.Log.Zone, err = time.LoadLocation(*zone); err != nil {
-				return fmt.Errorf("--zone: %w; give a name such as America/Bogota, UTC or Local", err)
-			}
-		}
-		if o.Log.Dates = accesslog.DateOrder(*dates); *dates != "" && o.Log.Dates != accesslog.DayFirst && o.Log.Dates != accesslog.MonthFirst {
-			return fmt.Errorf("--dates is dmy or mdy, not %q", *dates)
+		if o.Log, err = logOptions(); err != nil {
+			return err
 		}
 		if _, err := os.Stat(*file); cmd.Flags().Changed("policy") || !errors.Is(err, fs.ErrNotExist) {
 			if o.Policy, err = policy.Load(*file); err != nil {
 				return err
 			}
 		}
-		bar := progressbar.NewOptions64(-1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true),
+		bar := progressbar.NewOptions64(-1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("replaying"),
 			progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetSpinnerChangeInterval(0),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 		o.Progress = func(read, total int64) {
