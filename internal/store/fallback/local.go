@@ -71,7 +71,8 @@ func (s *Store) mirrorCharges(ctx context.Context, now int64, ops []store.Op) {
 // find that standing as debt when an outage begins.
 func (s *Store) mirrorTokens(ctx context.Context, now int64, share *store.Limit, key []byte, amount int64) {
 	scratch := borrowOps()
-	ops := append(scratch.ops, store.Op{Limit: share, Key: key, Amount: amount})
+	ops := scratch.ops
+	ops = append(ops, store.Op{Limit: share, Key: key, Amount: amount})
 	_ = s.local.Take(ctx, now, ops)
 	if r := ops[0].Result; r.Refused && r.Remaining > 0 {
 		ops[0].Amount = r.Remaining
@@ -94,7 +95,8 @@ func (s *Store) learnSkew(seen int64) int64 {
 
 func (s *Store) mirrorAdjustments(ctx context.Context, now int64, ops []store.Op) {
 	scratch, shares, skew := borrowOps(), s.shares.Load(), s.skew.Load()
-	copies := append(scratch.ops, ops...)
+	copies := scratch.ops
+	copies = append(copies, ops...)
 	for i := range copies {
 		op := &copies[i]
 		op.Limit, op.Result.At = shares.of(op.Limit), op.Result.At-skew

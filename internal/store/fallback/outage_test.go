@@ -54,12 +54,13 @@ func TestShareIsAtLeastOneOfAnOpenLimit(t *testing.T) {
 func TestClientOfOneInstanceOwesNoDebtInAnOutage(t *testing.T) {
 	run(t, 3, func(r *rig) {
 		op := limit(store.Bucket, 30)
+		op.Limit.Period = 10 * time.Second
 		for range 10 {
-			pass(time.Hour)
+			pass(op.Limit.Period)
 			want(r, "shared", r.admitted(r.a, op, 30), 30)
 		}
 		r.cut()
-		pass(time.Hour)
+		pass(op.Limit.Period)
 		want(r, "alone", r.admitted(r.a, op, 30), 10)
 	})
 }
@@ -75,17 +76,19 @@ func TestRefuseAndAllow(t *testing.T) {
 		want(r, "beside a shadow", r.take(r.a, local, shadow)[0].Result.Remaining, 9)
 
 		op = onFailure(store.FailAllow, op)
+		op.Limit.Period = time.Minute
 		want(r, "allow", r.admitted(r.a, op, 100), 100)
 		want(r, "allow beside a refusal", r.take(r.a, op, costing(10, local))[0].Result.Charged, false)
 		r.mend()
 		want(r, "left on return", r.left(op), 0)
-		pass(time.Hour)
+		pass(time.Minute)
 		want(r, "left a period later", r.left(op), 30)
 	})
 }
 
 func TestRefusedClientStaysRefusedForItsWait(t *testing.T) {
 	eachKind(t, 3, func(r *rig, op store.Op) {
+		op.Limit.Period = 3 * time.Minute
 		r.admitted(r.fleet[1], op, 30)
 		wait := r.try(r.a, op).Wait
 		start := time.Now()
@@ -142,10 +145,11 @@ func TestRefundsReachTheChargeOnEitherSide(t *testing.T) {
 func TestCostAboveItsReservationArrivesAsDebt(t *testing.T) {
 	run(t, 1, func(r *rig) {
 		op := limit(store.Bucket, 100)
+		op.Limit.Period = time.Minute
 		r.cut()
 		r.adjust(r.a, r.take(r.a, held(costing(50, op)))[0], 150)
 		r.mend()
-		pass(time.Hour)
+		pass(time.Minute - heartbeat)
 		want(r, "left", r.left(op), 0)
 	})
 }
@@ -229,6 +233,7 @@ func TestResetInAnOutageSaysItWasLocal(t *testing.T) {
 func TestLedgerIsBoundedAndRefundsNothingItDropped(t *testing.T) {
 	run(t, 1, func(r *rig) {
 		op := limit(store.Window, 100)
+		op.Limit.Period = time.Minute
 		r.try(r.a, costing(10, op))
 		r.cut()
 		spray := op
@@ -247,7 +252,7 @@ func TestLedgerIsBoundedAndRefundsNothingItDropped(t *testing.T) {
 
 		r.cut()
 		r.try(r.a, op)
-		pass(time.Hour + heartbeat)
+		pass(time.Minute + heartbeat)
 		want(r, "pending a period later", r.a.State().Pending, 0)
 	})
 }

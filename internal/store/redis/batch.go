@@ -29,6 +29,8 @@ type lane struct {
 	mu      sync.Mutex
 	flights int
 	queue   []*call
+
+	answered moment
 }
 
 // call is one encoded Take or Adjust. One that failed is not used again,
@@ -143,7 +145,7 @@ func (l *lane) await(ctx context.Context, c *call, deadline time.Time) error {
 func (s *Store) flyAlone(l *lane, c *call, deadline time.Time) {
 	b := batchPool.Get().(*batch)
 	b.calls = append(b.calls[:0], c)
-	s.fly(b, deadline)
+	s.fly(l, b, deadline)
 	batchPool.Put(b)
 	<-c.done
 
@@ -161,7 +163,7 @@ func (s *Store) flyAlone(l *lane, c *call, deadline time.Time) {
 func (s *Store) drain(l *lane) {
 	b := batchPool.Get().(*batch)
 	for l.fill(b) {
-		s.fly(b, time.Now().Add(s.patience))
+		s.fly(l, b, time.Now().Add(s.patience))
 	}
 	batchPool.Put(b)
 }
@@ -186,7 +188,7 @@ func (l *lane) fill(b *batch) bool {
 }
 
 // fly makes one script call and answers each of b's calls.
-func (s *Store) fly(b *batch, deadline time.Time) {
+func (s *Store) fly(l *lane, b *batch, deadline time.Time) {
 	b.keys, b.payload = b.keys[:0], b.payload[:0]
 	size := 0
 	for _, c := range b.calls {
@@ -202,6 +204,8 @@ func (s *Store) fly(b *batch, deadline time.Time) {
 	}
 	if err != nil {
 		b.payload = nil // a pipeline may have yet to write it
+	} else {
+		l.answered.mark()
 	}
 	for _, c := range b.calls {
 		if c.err = err; err == nil {

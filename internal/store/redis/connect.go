@@ -91,8 +91,7 @@ func (s *Store) Ping(ctx context.Context) error {
 	switch {
 	case err == nil:
 		return nil
-	// On a Cluster, the answers may all have come from other shards.
-	case errors.Is(err, context.DeadlineExceeded) && (starved(deadline.Add(s.patience/4)) || !c.cluster && s.answered.within(s.patience/2)):
+	case errors.Is(err, context.DeadlineExceeded) && starved(deadline.Add(s.patience/4)):
 		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
 	}
 	s.hangUp(c)
@@ -109,22 +108,22 @@ func withoutArguments(err error) error {
 }
 
 func (s *Store) greet(ctx context.Context, c *conn) error {
-	key := func(lane int) []string { return []string{string(s.appendStem(nil, lane)) + "secret"} }
-
-	secret, err := hello.run(ctx, c, key(0), string(*s.secret.Load()))
-	if err != nil {
+	greetLane := func(lane int, offer ...string) error {
+		secret, err := hello.run(ctx, c, []string{string(s.appendStem(nil, lane)) + "secret"}, offer...)
+		if agreed := []byte(secret); len(agreed) > 0 {
+			s.secret.Store(&agreed)
+		}
+		if errors.Is(err, context.DeadlineExceeded) && s.lanes[lane].answered.within(s.patience*3/4) {
+			return nil // it is counting, and only slow
+		}
 		return err
-	}
-	agreed := []byte(secret)
-	s.secret.Store(&agreed)
-	if !c.cluster {
-		return nil
 	}
 	var errs [lanes]error
 	var wg sync.WaitGroup
-	for lane := 1; lane < lanes; lane++ {
-		wg.Go(func() { _, errs[lane] = hello.run(ctx, c, key(lane)) })
+	for lane := 1; c.cluster && lane < lanes; lane++ {
+		wg.Go(func() { errs[lane] = greetLane(lane) })
 	}
+	errs[0] = greetLane(0, string(*s.secret.Load()))
 	wg.Wait()
 	return firstError(errs[:])
 }

@@ -6,9 +6,8 @@ import (
 	"time"
 )
 
-// crowd is how many waiting calls are enough to explain a timeout. In a true
-// outage the first calls to time out had few ahead of them, and no answer comes
-// while the queue grows.
+// crowd is how many waiting calls are enough to explain a timeout. If it is an
+// outage that gathered them, Ping finds that out.
 const crowd = maxFlights * maxBatch
 
 // load holds the signs that tell a busy store from a silent one.

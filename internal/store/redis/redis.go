@@ -131,6 +131,7 @@ func (s *Store) do(ctx context.Context, v verb, now int64, ops []store.Op) error
 	if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 		return err
 	}
+	crowded = crowded || s.waiting.Load() > crowd
 	if crowded || starved(r.deadline) || s.answered.within(s.timeout/2) || s.swamped.within(s.patience) {
 		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
 	}

@@ -295,7 +295,7 @@ func TestSetCostsTheSameCommandsAtAnySize(t *testing.T) {
 		var calls []string
 		for line := range strings.Lines(server.Do("INFO", "commandstats")) {
 			if strings.HasPrefix(line, "cmdstat_z") {
-				calls = append(calls, line[:strings.Index(line, ",")])
+				calls = append(calls, strings.Split(line, ",")[0])
 			}
 		}
 		return strings.Join(calls, " ")

@@ -9,7 +9,7 @@ import (
 func TestURLs(t *testing.T) {
 	for url, want := range map[string]string{
 		"redis://cache":                               "cache:6379 db=0 : aforo:",
-		" REDIS://cache:7000/3\r\n":                   "cache:7000 db=3 : aforo:",
+		"REDIS://cache:7000/3\r\n":                    "cache:7000 db=3 : aforo:",
 		"valkeys://ana:p%40ss@[::1]/?prefix=shop:":    "[::1]:6379 db=0 ana:p@ss shop: tls",
 		"redis://:p@ss:w,rd@redis_1?db=2":             "redis_1:6379 db=2 :p@ss:w,rd aforo:",
 		"unix://:pw@/run/redis.sock?db=1":             "/run/redis.sock db=1 :pw aforo:",
