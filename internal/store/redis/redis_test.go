@@ -67,7 +67,8 @@ func conform(t *testing.T, url string) {
 	s := open(t, url, fakeClock)
 	storetest.Run(t, func(*testing.T) store.Store { return s })
 	t.Run("SameAsMemory", func(t *testing.T) {
-		local := memory.New(memory.Options{})
+		// The suite peeks into the future, which the sweep must not take for the present.
+		local := memory.New(memory.Options{Now: func() int64 { return 0 }})
 		t.Cleanup(func() { local.Close() })
 		storetest.Same(t, local, s)
 	})
