@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -29,7 +30,7 @@ if a probed entrypoint answers without passing through aforo.`,
   aforo coverage /var/log/nginx/access.log
   aforo coverage --probe`,
 	}
-	file, asJSON := policyFlag(cmd), jsonFlag(cmd)
+	file, asJSON, logOptions := policyFlag(cmd), jsonFlag(cmd), logFlags(cmd)
 	description := cmd.Flags().String("openapi", "", "an OpenAPI 3 or Swagger 2 `FILE` that describes your application")
 	probe := cmd.Flags().Bool("probe", false, "send each of the policy's entrypoints one OPTIONS request, to see whether it passes through aforo")
 	cmd.RunE = func(cmd *cobra.Command, logs []string) error {
@@ -52,8 +53,12 @@ if a probed entrypoint answers without passing through aforo.`,
 			report.AddOperations(ops)
 		}
 		if len(logs) > 0 {
-			// Times play no part here, so either order of day and month will do.
-			reader, err := accesslog.Open(logs, accesslog.Options{Dates: accesslog.DayFirst})
+			options, err := logOptions()
+			if err != nil {
+				return err
+			}
+			options.Dates = cmp.Or(options.Dates, accesslog.DayFirst) // times play no part here
+			reader, err := accesslog.Open(logs, options)
 			if err != nil {
 				return err
 			}
