@@ -33,8 +33,18 @@ func (op *Operation) Fields() []Field {
 		if ref == nil || ref.Value == nil {
 			continue
 		}
-		if prefix := map[string]string{"query": "query.", "path": "param."}[ref.Value.In]; prefix != "" {
-			fields = append(fields, field(prefix+ref.Value.Name, ref.Value.Name, ref.Value.Required, ref.Value.Schema))
+		p := ref.Value
+		var spread []Field
+		if p.In == "query" && p.Style == "" {
+			// By default an object's properties are each a parameter of their own.
+			spread = (&walk{left: 1}).object("query", p.Schema, nil)
+		}
+		for _, f := range spread {
+			f.Required = f.Required && p.Required
+			fields = append(fields, f)
+		}
+		if prefix := map[string]string{"query": "query.", "path": "param."}[p.In]; prefix != "" && spread == nil {
+			fields = append(fields, field(prefix+p.Name, p.Name, p.Required, p.Schema))
 		}
 	}
 	var shapes [][]Field

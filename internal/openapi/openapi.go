@@ -40,6 +40,8 @@ type Operation struct {
 	// Basic says that it takes a name and password in Authorization, and Bearer
 	// that it needs a token there.
 	Basic, Bearer bool
+	// Private says that its callers are logged in: by a token, a password or a cookie.
+	Private bool
 
 	params  openapi3.Parameters
 	body    *openapi3.RequestBodyRef
@@ -97,9 +99,9 @@ func describe(doc *openapi3.T, item *openapi3.PathItem, src *openapi3.Operation,
 }
 
 func (op *Operation) readSecurity(choices openapi3.SecurityRequirements, schemes openapi3.SecuritySchemes) {
-	op.Bearer = len(choices) > 0
+	op.Bearer, op.Private = len(choices) > 0, len(choices) > 0
 	for _, choice := range choices {
-		bearer := false
+		var bearer, otherwise bool
 		for _, name := range slices.Sorted(maps.Keys(choice)) {
 			ref := schemes[name]
 			if ref == nil || ref.Value == nil {
@@ -107,15 +109,19 @@ func (op *Operation) readSecurity(choices openapi3.SecurityRequirements, schemes
 			}
 			switch s := ref.Value; {
 			case strings.EqualFold(s.Scheme, "basic"):
-				op.Basic = true
+				op.Basic, otherwise = true, true
+			case s.In == "cookie":
+				otherwise = true
 			case s.Type != "apiKey" || strings.EqualFold(s.Name, "Authorization"):
 				bearer = bearer || s.Type != "mutualTLS"
 			case (s.In == "header" || s.In == "query") && !slices.Contains(op.APIKeys, s.In+"."+s.Name):
 				op.APIKeys = append(op.APIKeys, s.In+"."+s.Name)
 			}
 		}
-		op.Bearer = op.Bearer && bearer
+		op.Bearer, op.Private = op.Bearer && bearer, op.Private && (bearer || otherwise)
 	}
+	// Beside a way in that needs nothing, Basic is a framework's default and not this operation's.
+	op.Basic = op.Basic && !slices.ContainsFunc(choices, func(c openapi3.SecurityRequirement) bool { return len(c) == 0 })
 }
 
 // locate returns the hosts and the different paths of servers.
@@ -158,10 +164,14 @@ func varies(address, name string, v *openapi3.ServerVariable) bool {
 	return segment && (len(v.Enum) > 1 || len(v.Enum) == 0 && !fixedVariable.MatchString(name))
 }
 
+// formatSuffix matches the end of /login.{format}, which the route /login covers.
+var formatSuffix = regexp.MustCompile(`(\.\{_?format\}|\(\.:format\))$`)
+
 // patternPath turns a path template into the path of a route.
 func patternPath(template string) (path string, widened bool) {
 	template, _, _ = strings.Cut(template, "#")
 	template, _, _ = strings.Cut(template, "?")
+	template = formatSuffix.ReplaceAllString(template, "")
 	var parts []string
 	for part := range strings.SplitSeq(template, "/") {
 		if strings.HasPrefix(part, ":") {

@@ -5,6 +5,7 @@ package purpose
 import (
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,10 +26,14 @@ var (
 		admin user users account accounts customer customers member members clients new create es en local
 		usuario usuarios cuenta cuentas cliente clientes autenticacion nuevo`)
 
+	// lookup marks a route that takes an address without writing to it.
+	lookup = vocab(`check exists exist available availability lookup find validate unsubscribe discover sso
+		existe disponible validar consultar baja`)
+	provider = vocab(`google facebook apple github microsoft twitter linkedin discord social`)
 	// root names where a whole API is mounted.
 	root = vocab(`api apis rest app public`)
 
-	code    = vocab(`otp totp mfa 2fa twofactor twostep factor factors onetime dosfactores dospasos`)
+	code    = vocab(`otp totp mfa 2fa twofactor twostep factor factors onetime dosfactores dospasos verificationcheck`)
 	codeish = vocab(`code pin codigo`)
 	verify  = vocab(`verify verification verifications validate confirm confirmation check verificar verificacion validar
 		confirmar confirmacion comprobar`)
@@ -104,7 +109,7 @@ func ofAction(before, last []string) policy.Purpose {
 	case slices.Contains(last, "challenge") && code.in(last):
 		return policy.OTP // two-factor-challenge takes the code; factors/{id}/challenge sends it
 	case message.in(last) && !verify.in(last), message.in(last[:min(1, len(last))]),
-		send.in(last) && (code.in(all) || channel.in(all) || sendable.in(all) || password.in(all) || recovery.in(all)),
+		send.in(last) && (code.in(all) || channel.in(all) || sendable.in(all) || password.in(all) || recovery.in(all) || message.in(all)),
 		channel.is(last) && password.in(before):
 		return policy.Message
 	case last != nil && last[0] == "check" && !code.in(all) && !codeish.in(all) && !verify.in(before):
@@ -112,14 +117,16 @@ func ofAction(before, last []string) policy.Purpose {
 	case verify.in(last) && (aboutAccount || alone(verify, nil) || verify.in(before)),
 		verify.in(last) && codeish.in(all) && alone(verify, codeish),
 		code.in(last) && !strings.HasPrefix(last[0], "factor"),
-		codeish.in(last) && (login.in(before) || code.in(before) || verify.in(before)):
+		codeish.in(last) && (login.in(before) || code.in(before) || verify.in(before) || recovering.in(before)):
 		return policy.OTP
 	case alone(recovery, codeish), (reset.in(last) || recovery.in(last)) && password.in(all),
 		password.in(last) && (reset.in(before) || recovery.in(before)),
 		contact.in(last) && (len(last) > 1 || neutral.all(before)), sms.is(last):
 		return policy.Message
-	case signup.in(last), alone(signupAlone, channel):
+	case signup.in(last), signup.in(before) && channel.is(last), alone(signupAlone, channel):
 		return policy.Signup
+	case provider.in(all) && !paid.in(last):
+		return "" // the password is typed elsewhere
 	case login.in(last), login.in(slices.Concat(before[max(0, len(before)-1):], last)) && !login.in(before), loginAlone.is(last) && neutral.all(before), password.is(last) && login.in(before):
 		return policy.Login
 	case paid.in(last):
@@ -128,6 +135,8 @@ func ofAction(before, last []string) policy.Purpose {
 	return ""
 }
 
+var parameter = regexp.MustCompile(`\{[^}]*\}`)
+
 // segments returns the words of a path's last fixed segment, and of those
 // before it. Parameters, versions, ids and file suffixes are left out.
 func segments(path string) (before, last []string) {
@@ -135,8 +144,8 @@ func segments(path string) (before, last []string) {
 		path = plain
 	}
 	for segment := range strings.SplitSeq(path, "/") {
-		if _, rest, isParam := strings.Cut(segment, "}"); isParam {
-			segment = rest
+		if strings.Contains(segment, "{") {
+			segment = parameter.ReplaceAllString(segment, " ")
 		}
 		words := slices.DeleteFunc(split(segment), func(word string) bool {
 			return filler[word] || strings.Trim(word, "v0123456789") == ""
@@ -170,6 +179,12 @@ func AboutAccess(path string) bool {
 	before, last := segments(path)
 	return password.in(last) || reset.in(last) || reclaim.in(last) || login.in(before) && channel.is(last) ||
 		password.in(before) && (reset.in(before) || recovery.in(before))
+}
+
+// LooksUp reports whether a path speaks of asking about an address, or of dropping it.
+func LooksUp(path string) bool {
+	words := split(path)
+	return lookup.in(words) || bystander.in(words)
 }
 
 // Anonymous reports whether a path is one that people call because they are not logged in.

@@ -12,7 +12,8 @@ func TestRoutesAreKnownByTheirWords(t *testing.T) {
 	for want, routes := range map[policy.Purpose]string{
 		policy.Login: `POST /login, POST /users/sign_in, POST /api/v2/auth/signIn, POST /wp-login.php, POST /Account/LogOn,
 			POST /api/sessions, POST /oauth/token, POST /x?grant_type=password, POST /iniciar-sesi%C3%B3n, POST /acceso,
-			POST /api/autenticación, POST /v1/accounts:signInWithPassword, POST /login/password, POST /api-token-auth/`,
+			POST /api/autenticación, POST /v1/accounts:signInWithPassword, POST /login/password, POST /api-token-auth/,
+			POST /users/sign_in.{format}`,
 		policy.OTP: `POST /login/verify, POST /verify, POST /auth/verify-otp, POST /2fa, POST /factors/{id}/verify,
 			POST /verificar-código, POST /otp/validar, POST /phone/confirm, POST /login/code, POST /verify/check,
 			POST /self-service/verification, POST /auth/verifyOTP, POST /codigo/verificar, POST /password/reset/confirm`,
@@ -27,7 +28,7 @@ func TestRoutesAreKnownByTheirWords(t *testing.T) {
 			POST /login-history, GET /js/search.js, GET /research, DELETE /session, OPTIONS /login, POST /coupons/validate,
 			POST /2fa/disable, POST /check-email, POST /backups/{id}/recover, POST /counters/reset, POST /cards/token, POST /token/verify,
 			POST /factors, POST /, POST /*, POST /{id}, POST /authors, POST /invites/{id}/accept, POST /cart/check,
-			GET /posts/binary-search-trees-made-simple`,
+			POST /auth/google/login, GET /posts/binary-search-trees-made-simple`,
 	} {
 		for route := range strings.SplitSeq(routes, ",") {
 			method, path, _ := strings.Cut(strings.TrimSpace(route), " ")

@@ -40,6 +40,8 @@ var (
 	plainName = regexp.MustCompile(`^[\pL\pN\pM_$@:.\[\]-]+$`)
 	// issued matches names that, beside a login or a code, hold something that the server gave out.
 	issued = regexp.MustCompile(`(?i)^(key|hash|signature|(otp|verification|mfa|code)_?id)$`)
+	// personal matches the name of a field that a login has no use for.
+	personal = regexp.MustCompile(`(?i)^((first|last|full|display)_?)?name$|^(nombres?|apellidos?)$`)
 	// repeated matches the name of a new password's second copy.
 	repeated = regexp.MustCompile(`(?i)confirm|repe|^re_|2$`)
 )
@@ -86,6 +88,10 @@ func (o *operation) hasPassword(like func(name string) bool) bool {
 	return slices.ContainsFunc(o.byRole[purpose.Password], func(f openapi.Field) bool { return like(f.Name) })
 }
 
+func (o *operation) recipients() []openapi.Field {
+	return slices.Concat(o.byRole[purpose.Email], o.byRole[purpose.Phone])
+}
+
 // action returns the operation's method, or POST for a GET that is no mere page
 // since it takes a secret or a recipient.
 func (o *operation) action() string {
@@ -94,7 +100,7 @@ func (o *operation) action() string {
 	}
 	words := purpose.Infer("", o.Path)
 	if o.has(purpose.Password) || o.has(purpose.Code) && o.hasAccount() || o.Basic && words == policy.Login ||
-		o.has(purpose.Email, purpose.Phone) && words == policy.Message && !o.Bearer && !o.has(purpose.Paging) {
+		words == policy.Message && !o.Private && slices.ContainsFunc(o.recipients(), func(f openapi.Field) bool { return f.Required }) {
 		return http.MethodPost
 	}
 	return o.Method
@@ -106,7 +112,7 @@ func (o *operation) kind() policy.Purpose {
 	words := cmp.Or(purpose.Infer(method, o.Path), o.kindByID(method))
 	if slices.Contains(strings.Split(strings.ToLower(o.Path), "/"), "admin") {
 		takesSecret := o.has(purpose.Password, purpose.Code) || o.Basic || o.opaque()
-		if !takesSecret || words != policy.Login && words != policy.OTP {
+		if opens := takesSecret && (words == policy.Login || words == policy.OTP); !opens && (o.Private || words != policy.Message || !purpose.Anonymous(o.Path)) {
 			return ""
 		}
 	}
@@ -120,7 +126,7 @@ func (o *operation) kind() policy.Purpose {
 	case words == policy.Signup, words == policy.Search, words == policy.Paid:
 		return words
 	case o.hasPassword(purpose.Existing) && !o.has(purpose.Code):
-		if o.hasAccount() && !o.Bearer {
+		if o.hasAccount() && !o.Private {
 			return policy.Login
 		}
 		return passwordCheck
@@ -142,11 +148,11 @@ func (o *operation) refine(words policy.Purpose) policy.Purpose {
 		return policy.Signup
 	case words == policy.Login && (password || o.Basic):
 		return policy.Login
-	case words == policy.OTP && passwordAlone && !account && o.Bearer:
+	case words == policy.OTP && passwordAlone && !account && o.Private:
 		return passwordCheck
 	case words == policy.OTP && passwordAlone && account && !purpose.ShortCode(o.Path) && !purpose.AboutAccess(o.Path):
 		return policy.Login
-	case words == policy.Message && password && !account && !o.Bearer && (code && !token || len(o.Routes[0].Params()) > 0):
+	case words == policy.Message && password && !account && !o.Private && (code && !token || len(o.Routes[0].Params()) > 0):
 		return tokenExchange // the second half of a reset, whose code or path alone says whose it is
 	case code && (words != policy.Message || password || o.byRole[purpose.Code][0].Required),
 		token && words == policy.OTP && (account || purpose.ShortCode(o.Path)):
@@ -172,7 +178,7 @@ func inBody(f openapi.Field) bool { return strings.HasPrefix(f.Source, "body.") 
 
 // kindByID reads the operation's id, which counts only if the fields bear it out.
 func (o *operation) kindByID(method string) policy.Purpose {
-	if o.Bearer && o.Method != http.MethodGet || o.ID == "" {
+	if o.Private && o.Method != http.MethodGet || o.ID == "" {
 		return ""
 	}
 	kind := purpose.Infer(method, "/"+strings.ReplaceAll(o.ID, "/", "-"))
@@ -182,6 +188,8 @@ func (o *operation) kindByID(method string) policy.Purpose {
 	return kind
 }
 
+func namesPerson(f openapi.Field) bool { return personal.MatchString(f.Name) }
+
 // hasOtherRequired reports whether a required field might be a secret under a name not known here.
 func (o *operation) hasOtherRequired() bool {
 	return slices.ContainsFunc(o.byRole[purpose.Unknown], func(f openapi.Field) bool { return f.Required && inBody(f) })
@@ -189,6 +197,7 @@ func (o *operation) hasOtherRequired() bool {
 
 func (o *operation) kindByFields(method string) policy.Purpose {
 	credentials := o.has(purpose.Password) && o.hasAccount()
+	writes := len(o.recipients()) > 0 && !o.has(purpose.Password) && !o.Private
 	access := method != http.MethodDelete && purpose.AboutAccess(o.Path)
 	switch {
 	case method == http.MethodGet && o.has(purpose.Token) && purpose.Infer("", o.Path) == policy.OTP:
@@ -197,26 +206,28 @@ func (o *operation) kindByFields(method string) policy.Purpose {
 		filters := slices.ContainsFunc(o.fields, func(f openapi.Field) bool {
 			return strings.HasPrefix(f.Source, "query.") && purpose.Field(f.Name) != purpose.Paging
 		})
-		if o.has(purpose.Query) || filters && o.has(purpose.Paging) && !o.Bearer {
+		if o.has(purpose.Query) || filters && o.has(purpose.Paging) && !o.Private {
 			return policy.Search
 		}
 	case access && o.has(purpose.Code) && o.hasAccount():
 		return policy.OTP
-	case access && o.has(purpose.Token) && !o.Bearer:
+	case access && o.has(purpose.Token) && !o.Private:
 		return tokenExchange
-	case method != http.MethodPost:
-	case access && o.has(purpose.Email, purpose.Phone) && !o.has(purpose.Password) && !o.hasOtherRequired() && !o.Bearer:
+	case access && writes:
 		return policy.Message
+	case method != http.MethodPost:
+	case writes && !o.has(purpose.Unknown, purpose.Code, purpose.Token) && !purpose.LooksUp(o.Path):
+		return policy.Message // an address is all that it takes
 	case o.named("max_tokens", "max_output_tokens", "max_completion_tokens", "prompt") != nil:
 		return policy.Paid
-	case o.has(purpose.Code) && o.has(purpose.Email, purpose.Phone) && !o.Bearer && len(o.fields) <= 3:
+	case o.has(purpose.Code) && o.has(purpose.Email, purpose.Phone) && !o.Private && len(o.fields) <= 3:
 		return policy.OTP
-	case credentials && purpose.Registers(o.Path) && (!o.Bearer || o.has(purpose.Email, purpose.Phone)),
-		credentials && !o.Bearer && purpose.Accounts(o.Path),
-		credentials && !o.Bearer && len(o.fields) > 2 && purpose.Registers(o.ID),
-		credentials && !o.Bearer && !access && o.hasPassword(repeated.MatchString):
+	case credentials && purpose.Registers(o.Path) && (!o.Private || o.has(purpose.Email, purpose.Phone)),
+		credentials && !o.Private && purpose.Accounts(o.Path),
+		credentials && !o.Private && len(o.fields) > 2 && purpose.Registers(o.ID),
+		credentials && !o.Private && !access && (o.hasPassword(repeated.MatchString) || slices.ContainsFunc(o.byRole[purpose.Unknown], namesPerson)):
 		return policy.Signup
-	case credentials && !o.Bearer && len(o.fields) <= 4 && len(o.byRole[purpose.Password]) == 1 && !o.hasOtherRequired():
+	case credentials && !o.Private && len(o.fields) <= 4 && len(o.byRole[purpose.Password]) == 1 && !o.hasOtherRequired():
 		return policy.Login
 	}
 	return ""

@@ -146,17 +146,16 @@ func (d *Draft) protect(o *operation, kind policy.Purpose) {
 
 // missingKey says what to do about an account that the description does not name.
 func (o *operation) missingKey(kind policy.Purpose) string {
-	todo := fmt.Sprintf("TODO: the description does not say what names the account in %s; ", o.Routes[0])
-	const then = ", then uncomment the limit below with that name for KEY"
+	how := "Add one under keys, as in account: {from: body.FIELD}"
 	if k := o.ticketKey(); kind == policy.OTP && k != nil {
-		return todo + fmt.Sprintf("each new %s gets fresh guesses, so declare a key from a verified claim (jwt.sub) or from your code", k.From[0]) + then
+		how = fmt.Sprintf("Each new %s gets fresh guesses, so add a key from a verified claim (jwt.sub) or from your code", k.From[0])
 	}
 	if o.opaque() {
 		if k := examine(o.Operation, o.Namesakes()).accountKey(kind); k != nil {
-			return todo + fmt.Sprintf("if %s, as schemas of like name suggest, is right, add it under keys", k.Name+": "+policytext.Key(k)) + then
+			how = fmt.Sprintf("Schemas with similar names suggest %s: %s. If that is right, add it under keys", k.Name, policytext.Key(k))
 		}
 	}
-	return todo + "declare it under keys, as in account: {from: body.FIELD}" + then
+	return fmt.Sprintf("TODO: the description does not say what names the account in %s. %s; then uncomment the limit by KEY, with the key's name", o.Routes[0], how)
 }
 
 // routes narrows a login to the password grant, if every request names its grant.

@@ -20,7 +20,7 @@ type Draft struct {
 	// remarks are comments that belong to no rule.
 	remarks []string
 
-	taken map[string]bool        // names
+	taken map[string]int         // how often each name was asked for
 	known map[string]*policy.Key // by declaration
 	said  map[string]*rule       // by all but name and routes
 }
@@ -34,7 +34,7 @@ type rule struct {
 }
 
 func newDraft(origin string) *Draft {
-	return &Draft{origin: origin, taken: map[string]bool{"rule flood": true}, known: map[string]*policy.Key{}, said: map[string]*rule{}}
+	return &Draft{origin: origin, taken: map[string]int{"rule flood": 1}, known: map[string]*policy.Key{}, said: map[string]*rule{}}
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -47,14 +47,15 @@ func identifier(text string) string {
 // claim returns the first free name for a key or a rule: name, then name-hint, then numbered.
 func (d *Draft) claim(kind, name, hint string) string {
 	free := name
-	if hint = identifier(hint); d.taken[kind+" "+free] && hint != "" && hint != name {
+	if hint = identifier(hint); d.taken[kind+" "+free] > 0 && hint != "" && hint != name {
 		name += "-" + hint
 		free = name
 	}
-	if d.taken[kind+" "+free] {
-		free = fmt.Sprint(name, "-", len(d.taken))
+	for d.taken[kind+" "+free] > 0 {
+		d.taken[kind+" "+name]++
+		free = fmt.Sprint(name, "-", d.taken[kind+" "+name])
 	}
-	d.taken[kind+" "+free] = true
+	d.taken[kind+" "+free] = 1
 	return free
 }
 

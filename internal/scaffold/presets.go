@@ -43,7 +43,7 @@ func FromPresets(names []string) (*Draft, error) {
 			r, route = signupRule(), "POST /signup"
 		case policy.Search:
 			r, route = searchRule(), "GET /search"
-			if d.taken["key api_key"] {
+			if d.taken["key api_key"] > 0 {
 				r.lines = append(r.lines, "  client: {by: api_key, limit: 300/1m}")
 			}
 		}

@@ -1,6 +1,7 @@
 package scaffold_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -84,6 +85,7 @@ func TestDescriptionsBecomeSoundPolicies(t *testing.T) {
 		errors   int
 		todo     string
 		ordinary []string // the first is a login
+		guesses  int      // that reach it, if not 10
 	}{
 		{
 			file: "tienda.yaml",
@@ -133,6 +135,21 @@ func TestDescriptionsBecomeSoundPolicies(t *testing.T) {
 			},
 		},
 		{
+			file: "defaults.yaml",
+			want: map[string]string{
+				"/*":                  "",
+				"POST /users/sign_in": "login body.email body.username",
+				"POST /form/signin":   "login query.userName",
+				"POST /login/sms":     "message body.phone",
+			},
+			todo: "list in success",
+			ordinary: []string{
+				`POST /users/sign_in.json {"username":"Ana Ruiz","email":"","password":"x"}`,
+				"POST /form/signin?userName=ana&password=x",
+			},
+			guesses: 30,
+		},
+		{
 			file: "legacy.json",
 			want: map[string]string{
 				"/*":                               "",
@@ -170,15 +187,34 @@ func TestDescriptionsBecomeSoundPolicies(t *testing.T) {
 				}
 			}
 			guess, guesses := sender(t, p, http.StatusUnauthorized), 0
-			for address := range 30 {
+			for address := range 40 {
 				if guess(address, c.ordinary[0]) == http.StatusUnauthorized {
 					guesses++
 				}
 			}
-			if guesses != 10 {
-				t.Errorf("%d guesses from 30 addresses reached the application, want 10", guesses)
+			if want := cmp.Or(c.guesses, 10); guesses != want {
+				t.Errorf("%d guesses from 40 addresses reached the application, want %d", guesses, want)
 			}
 		})
+	}
+}
+
+func TestWhatIsLeftToFillInIsSpelledOut(t *testing.T) {
+	for want, d := range map[string]*scaffold.Draft{
+		"account: {from: body.identifier, missing: address}": draft(t, "testdata/flows.json"),
+		"Each new body.otpId gets fresh guesses":             sketch(t, "POST /otp/verify otpId! code!"),
+		"fills two sources of account differently gets 400":  sketch(t, "POST /login email username password!"),
+	} {
+		if todos := fmt.Sprint(scaffold.Todos(d.String())); !strings.Contains(todos, want) {
+			t.Errorf("%q is not among %s", want, todos)
+		}
+	}
+}
+
+func TestSchemasOfLikeNameAreAHintAndNoMore(t *testing.T) {
+	p := parse(t, draft(t, "testdata/flows.json"))
+	if len(p.Keys) != 1 || p.Keys[0].From[0] != "header.X-Api-Key" {
+		t.Errorf("want the API key alone, got %+v", p.Keys)
 	}
 }
 
