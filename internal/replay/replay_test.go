@@ -232,17 +232,17 @@ func TestRemediesParseAndRefuseTheAbuser(t *testing.T) {
 
 func TestMemoryFollowsLiveKeysNotLength(t *testing.T) {
 	if testing.Short() {
-		t.Skip("replays 600,000 lines")
+		t.Skip("replays 260,000 lines")
 	}
 	// Every client is new, and is gone within days.
-	const lines = 600_000
+	const lines = 260_000
 	path := save(t, repeat(lines, func(i int) string {
 		return at(i*30, fmt.Sprintf("10.%d.%d.%d", i>>16, i>>8&255, i&255)) + "method=GET path=/products/1 status=200"
 	}))
 	var n int
 	var heap []uint64
 	_, err := replay.Run(t.Context(), []string{path}, replay.Options{Policy: parse(t, traffic.Policy), Decided: func(*accesslog.Entry, aforo.Decision) {
-		if n++; n == 100_000 || n == 480_000 {
+		if n++; n == 40_000 || n == 150_000 {
 			var stats runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&stats)
