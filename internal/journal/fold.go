@@ -167,14 +167,14 @@ func (t *tally) addLocked(d detail, ev *aforo.Event, keys []aforo.KeyValue, targ
 		e.Client, e.Target, e.Wait = ev.Client, target, ev.Decision.RetryAfter.Milliseconds()
 	}
 	if d == byRequester {
-		e.Method, e.UserAgent, e.Keys = start(ev.Request.Method, maxMethod), start(ev.Request.Header.Get("User-Agent"), maxUserAgent), keep(keys)
+		e.Method, e.UserAgent, e.Keys = clip(ev.Request.Method, maxMethod), clip(ev.Request.Header.Get("User-Agent"), maxUserAgent), keep(keys)
 		t.addresses[ev.Client]++
 	}
 	t.used[d] += size + len(e.UserAgent)
 	t.entries = append(t.entries, e)
 }
 
-func start(text string, n int) string { return strings.Clone(text[:min(len(text), n)]) }
+func clip(text string, n int) string { return strings.Clone(text[:min(len(text), n)]) }
 
 func (e *entry) repeat(ev *aforo.Event, target uint32) {
 	e.Count++
