@@ -83,7 +83,6 @@ func clone(t *testing.T) string {
 	must(t, err)
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	t.Setenv("GOWORK", "off")
-	t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -trimpath") // so that every clone shares the build cache
 	origin, dir := t.TempDir(), t.TempDir()
 	run(t, origin, "git", "init", "--quiet")
 	run(t, origin, "git", "--work-tree", tree, "add", "--all")
