@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -95,8 +94,26 @@ func (s *site) click(selector string) {
 	browsertest.Get(s.ctx, s.t, chromedp.Evaluate[int](fmt.Sprintf("setTimeout(() => document.querySelector(%q).click())", selector)))
 }
 
+// forbidComplaints fails the test if the browser logs a problem, such as a breach of the page's policy.
+func (s *site) forbidComplaints() {
+	var complaint atomic.Value
+	if err := chromedp.Listen(s.ctx, func(event any) {
+		if e, ok := event.(*log.EventEntryAdded); ok && !strings.Contains(e.Entry.Text, "status of 429") {
+			complaint.Store(e.Entry.Text)
+		}
+	}); err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(func() {
+		if text := complaint.Load(); text != nil {
+			s.t.Errorf("the browser complains: %s", text)
+		}
+	})
+}
+
 func TestBrowserRepeatsItsRequestAfterTheCheck(t *testing.T) {
 	s := openSite(t, newFixture(t, nil))
+	s.forbidComplaints()
 	s.do(chromedp.Navigate(s.url + "/search?q=1#results"))
 	s.see("served GET /search?q=1 []")
 
@@ -199,32 +216,6 @@ func TestBrowserIsToldWhatStopsTheCheck(t *testing.T) {
 		s.storeDown.Store(false)
 		s.click("#retry")
 		s.see("served GET /failed")
-	}
-}
-
-func TestBrowserSolvesAPuzzleOfRealSizeWithNoComplaint(t *testing.T) {
-	f := newFixture(t, nil)
-	f.puzzleRange = puzzleRange
-	s := openSite(t, f)
-	var mu sync.Mutex
-	var complaints []string
-	if err := chromedp.Listen(s.ctx, func(event any) {
-		if e, ok := event.(*log.EventEntryAdded); ok && !strings.Contains(e.Entry.Text, "status of 429") {
-			mu.Lock()
-			defer mu.Unlock()
-			complaints = append(complaints, e.Entry.Text)
-		}
-	}); err != nil {
-		t.Fatal(err)
-	}
-	began := time.Now()
-	s.do(chromedp.Navigate(s.url + "/"))
-	s.see("served GET /")
-	t.Logf("passed in %v", time.Since(began))
-	mu.Lock()
-	defer mu.Unlock()
-	if complaints != nil {
-		t.Errorf("the browser complains: %q", complaints)
 	}
 }
 

@@ -21,7 +21,7 @@ async function solvePuzzle() {
   widget.setAttribute("challenge", settings.challenge);
   widget.setAttribute("language", language === "es" ? "es-419" : "en");
   widget.setAttribute("auto", "onload");
-  widget.setAttribute("configuration", JSON.stringify({ hideFooter: true, hideLogo: true, humanInteractionSignature: false }));
+  widget.setAttribute("configuration", JSON.stringify({ hideFooter: true, hideLogo: true, humanInteractionSignature: false, minDuration: 0 }));
   return new Promise((resolve, reject) => {
     widget.addEventListener("statechange", ({ detail }) => {
       if (detail.state === "verified") resolve(atob(detail.payload));
