@@ -3,6 +3,7 @@ package aforo_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/aforo-go/aforo"
@@ -50,7 +51,9 @@ func TestEventKeysReplayToTheSameVerdicts(t *testing.T) {
 	s.expect(call{line: "POST /token", body: "grant_type=password"}, 200, 429)
 	s.expect(call{line: "POST /post"}, 429)
 	s.expect(call{line: "POST /contact", body: "website=x"}, 403)
-	equal(t, "verdicts", fmt.Sprint(replayed), fmt.Sprint(live))
+	if !slices.Equal(replayed, live) {
+		t.Errorf("replayed %v, live %v", replayed, live)
+	}
 }
 
 func TestLogWithoutAKeyLeavesItsLimitOut(t *testing.T) {

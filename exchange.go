@@ -51,7 +51,7 @@ func (x *exchange) wrap() http.ResponseWriter {
 		x.answer(http.StatusOK)
 		n, err := x.writer.Write(p)
 		for _, m := range x.meters {
-			m.Write(p)
+			_, _ = m.Write(p) // a meter never fails
 		}
 		return n, err
 	}
