@@ -1,18 +1,18 @@
 package policy
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/aforo-go/aforo/internal/keys/fold"
 )
 
 const missingAddress = "address"
 
 var (
-	builtinKeys   = []string{KeyIP, KeyNetwork, KeyPath, KeyAll}
-	reservedKeys  = []string{KeyIP, KeyNetwork, KeyPath, KeyAll, Human, Crawler, string(CountCost)}
-	regionPattern = regexp.MustCompile(`^[A-Z]{2}$`)
+	builtinKeys  = []string{KeyIP, KeyNetwork, KeyPath, KeyAll}
+	reservedKeys = []string{KeyIP, KeyNetwork, KeyPath, KeyAll, Human, Crawler, string(CountCost)}
 	// usualKeys declares the keys that people expect to be built in.
 	usualKeys = map[string]string{
 		"account": "{from: body.email, as: email}   # or jwt.sub, basic.user, header.NAME",
@@ -58,7 +58,9 @@ func (c *checker) key(k *Key) {
 	checkRepeats(c, k.As)
 	switch {
 	case k.Region == "":
-	case !regionPattern.MatchString(k.Region):
+	case k.Region == "UK":
+		c.fail(&k.Region, `region "UK" is not a country code; write GB`)
+	case !fold.IsRegion(k.Region):
 		c.fail(&k.Region, "region %s is not a country code; write two capital letters, such as CO or US", quote(k.Region))
 	case known && !slices.Contains(k.As, AsPhone):
 		c.fail(&k.Region, "region is for phone numbers; add as: phone, or remove it")

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/aforo-go/aforo/internal/keys/fold"
 )
 
 var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
@@ -80,6 +82,11 @@ func (c *checker) condition(cond *Condition) (forgeable bool) {
 		case k != nil && k.Secret && !digestPattern.MatchString(text):
 			// The value is not shown: it may be the secret.
 			c.fail(value, "%s is secret, so write sha256: and all 64 lower-case hex digits of the value's digest, from: printf %%s 'VALUE' | sha256sum", quote(cond.Key))
+		case k != nil && !k.Secret && !c.broken[&k.Region]:
+			form := fold.Form{Email: slices.Contains(k.As, AsEmail), Phone: slices.Contains(k.As, AsPhone), Region: k.Region}
+			if _, fits := form.Append(nil, fold.Trim(text)); !fits {
+				c.fail(value, "%s is no value of %s; write %s", quote(text), quote(cond.Key), form.String())
+			}
 		}
 	}
 	if k == nil {
@@ -174,6 +181,11 @@ func (c *checker) ownCounters(change *Change, t target, typed map[string]bool, k
 			c.fail(&change.Limit, "any client could claim this override by sending that %s, and %s is not counted by it; choose by ip, a secret key or a jwt claim",
 				quote(key), quote(t.rule.LimitID(l)))
 		}
+	}
+	if change.Unlimited && change.Limit == t.rule.Name && slices.Contains(t.rule.Require, Human) {
+		c.fail(&change.Limit, "any client could skip the human check of %s by sending that %s; give its limit a number, or choose by ip, a secret key or a jwt claim",
+			quote(t.rule.Name), quote(key))
+		return
 	}
 	if t.limit != nil {
 		check(t.limit)

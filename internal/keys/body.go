@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/aforo-go/aforo/internal/keys/fold"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -57,7 +58,7 @@ func (in *Input) kind() kind {
 		}
 	}
 	media, _, _ := strings.Cut(lines[0], ";")
-	switch media = strings.ToLower(trim(media)); {
+	switch media = strings.ToLower(fold.Trim(media)); {
 	case strings.Contains(media, ","):
 		return kindConflict
 	case media == "" || strings.HasPrefix(media, "application/x-www-form-urlencoded"):

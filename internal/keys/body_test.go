@@ -173,3 +173,15 @@ func TestPreflightHasNoBodyAndNoOverride(t *testing.T) {
 		}
 	}
 }
+
+func FuzzMatchingLeavesTheBodyIntact(f *testing.F) {
+	f.Add(typeJSON, `{"_method":"put","g":"p"}`)
+	f.Add(opaque, "\xff\xfe {")
+	p, _ := route.Parse("POST /?g=p")
+	f.Fuzz(func(t *testing.T, contentType, body string) {
+		in := chunked(t, "", contentType, body)
+		if met, _ := in.Meets(&p); in.MeetsExactly(&p) && !met {
+			t.Error("exact but not met")
+		}
+	})
+}

@@ -3,9 +3,9 @@ package keys
 import (
 	"net/http"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/aforo-go/aforo/internal/keys/fold"
 	"github.com/aforo-go/aforo/internal/route"
 )
 
@@ -89,14 +89,12 @@ func afterCommon(a, b string) (string, string) {
 		x, y := skipMarks(a), skipMarks(b)
 		r, n := utf8.DecodeRuneInString(x)
 		s, m := utf8.DecodeRuneInString(y)
-		if n == 0 || m == 0 || r != s && foldRune(r) != foldRune(s) {
+		if n == 0 || m == 0 || r != s && fold.Rune(r) != fold.Rune(s) {
 			return a, b
 		}
 		a, b = x[n:], y[m:]
 	}
 }
-
-func foldRune(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
 
 // pairs yields the fields of a query or a form. Where there is a semicolon it
 // also yields, as loose, those that a server splitting on it would see.
@@ -174,14 +172,14 @@ func appendHeaders(dst []value, h http.Header, names ...string) []value {
 func appendCookies(dst []value, h http.Header, name string) []value {
 	add := func(pair string) {
 		have, text, ok := strings.Cut(pair, "=")
-		if ok && sameName(route.Unescape(trim(have)), name) {
-			text = strings.Trim(trim(text), `"`)
+		if ok && sameName(route.Unescape(fold.Trim(have)), name) {
+			text = strings.Trim(fold.Trim(text), `"`)
 			dst = append(dst, value{text: route.Unescape(text), odd: strings.Contains(text, `\`)})
 		}
 	}
 	for _, line := range h["Cookie"] {
 		for pair := range strings.SplitSeq(line, ";") {
-			pair = trim(pair)
+			pair = fold.Trim(pair)
 			add(pair)
 			// Older parsers also start a cookie after a comma or a space.
 			if i := strings.IndexAny(pair, ", \t"); i >= 0 {

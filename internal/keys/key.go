@@ -9,6 +9,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/aforo-go/aforo/internal/keys/fold"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -64,21 +65,21 @@ type Key struct {
 	// token or from code.
 	Vouched bool
 
-	sources             []*Source
-	exact, email, phone bool
-	region              string
-	authorization       bool // a secret that comes with a scheme
-	limit               int
+	sources       []*Source
+	exact         bool
+	form          fold.Form
+	authorization bool // a secret that comes with a scheme
+	limit         int
 
 	conflict, tooLong, malformed *Fault
 }
 
 func (r *Reader) newKey(decl *policy.Key) *Key {
 	k := &Key{
-		Name: decl.Name, Secret: decl.Secret, region: strings.ToUpper(decl.Region), limit: maxValue, Vouched: true,
-		email: slices.Contains(decl.As, policy.AsEmail), phone: slices.Contains(decl.As, policy.AsPhone),
+		Name: decl.Name, Secret: decl.Secret, limit: maxValue, Vouched: true,
+		form: fold.Form{Email: slices.Contains(decl.As, policy.AsEmail), Phone: slices.Contains(decl.As, policy.AsPhone), Region: decl.Region},
 	}
-	k.exact = !k.email && !k.phone && (k.Secret || slices.Contains(decl.As, policy.AsExact))
+	k.exact = !k.form.Email && !k.form.Phone && (k.Secret || slices.Contains(decl.As, policy.AsExact))
 	if k.Secret {
 		k.limit = maxSecret
 	}
@@ -90,16 +91,11 @@ func (r *Reader) newKey(decl *policy.Key) *Key {
 		k.Vouched = k.Vouched && s.place == inJWT
 		k.authorization = k.authorization || k.Secret && s.place == inHeader && sameName(s.name, "Authorization")
 	}
-	shape := "plain UTF-8 text"
-	switch {
-	case k.authorization:
+	// An issuer spells each account one way, so its josé is not its jose.
+	k.form.CaseOnly = k.Vouched && len(k.sources) > 0
+	shape := k.form.String()
+	if k.authorization {
 		shape = "one token"
-	case k.email && k.phone:
-		shape = "one email address or phone number"
-	case k.email:
-		shape = "one email address, such as name@example.com"
-	case k.phone:
-		shape = "one phone number, such as +1 202 555 0123"
 	}
 	k.conflict = badRequest(fmt.Sprintf("The request gives two different values for %q. Send one.", k.Name))
 	k.tooLong = badRequest(fmt.Sprintf("The value of %q is longer than %d bytes.", k.Name, k.limit))
@@ -117,9 +113,9 @@ func (k *Key) Read(in *Input) (raw string, found bool, f *Fault) {
 		case f != nil:
 			return "", false, f
 		case !ok:
-		case trim(raw) == "":
+		case fold.Trim(raw) == "":
 			raw, found = text, true
-		case trim(text) != "" && !k.same(raw, text):
+		case fold.Trim(text) != "" && !k.same(raw, text):
 			return "", false, k.conflict
 		}
 	}
@@ -141,7 +137,7 @@ func (k *Key) Append(dst []byte, raw string) ([]byte, *Fault) {
 	if len(raw) > k.limit {
 		return dst, k.tooLong
 	}
-	text, ok := trim(raw), true
+	text, ok := fold.Trim(raw), true
 	if k.authorization {
 		text, ok = credential(text)
 	}
@@ -151,7 +147,7 @@ func (k *Key) Append(dst []byte, raw string) ([]byte, *Fault) {
 	case k.exact:
 		dst = append(dst, text...)
 	default:
-		dst, ok = k.appendForm(dst, text)
+		dst, ok = k.form.Append(dst, text)
 	}
 	switch {
 	case !ok:
@@ -165,11 +161,11 @@ func (k *Key) Append(dst []byte, raw string) ([]byte, *Fault) {
 // Identity returns the form of raw that no other account shares. It forgives only
 // the case of an email address and the layout of a phone number.
 func (k *Key) Identity(raw string) string {
-	if k.phone && !strings.ContainsFunc(raw, unicode.IsLetter) {
+	if k.form.Phone && !strings.ContainsFunc(raw, unicode.IsLetter) {
 		canonical, _ := k.Append(nil, raw)
 		return string(canonical)
 	}
-	if k.email && isASCII(raw) {
+	if k.form.Email && isASCII(raw) {
 		raw = strings.ToLower(raw)
 	}
 	if k.Secret {

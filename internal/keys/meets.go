@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/aforo-go/aforo/internal/keys/fold"
 	"github.com/aforo-go/aforo/internal/route"
 )
 
@@ -75,7 +76,7 @@ func (in *Input) bodyOverrides() ([]value, *Fault) {
 // namesMethod reports whether a method, or a list of them, leads to want's handler.
 func namesMethod(list, want string) bool {
 	for m := range strings.SplitSeq(list, ",") {
-		m = trim(m)
+		m = fold.Trim(m)
 		if strings.EqualFold(m, want) || want == http.MethodGet && strings.EqualFold(m, http.MethodHead) {
 			return true
 		}
@@ -103,7 +104,7 @@ func (in *Input) meetsCondition(name, want string) (ok, exact bool) {
 	}
 	exact = true
 	for _, v := range found {
-		ok = ok || want == "" || v.odd && !v.scalar || strings.EqualFold(trim(v.text), want)
+		ok = ok || want == "" || v.odd && !v.scalar || strings.EqualFold(fold.Trim(v.text), want)
 		exact = exact && !v.loose && (!v.odd || v.scalar) && (want == "" || v.text == want)
 	}
 	return ok, ok && exact

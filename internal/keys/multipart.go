@@ -38,7 +38,7 @@ func (b *body) parseMultipart(contentType string, budget int64) *Fault {
 	parts := multipart.NewReader(src, boundary)
 	for {
 		part, err := parts.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body cut short
+		if err == io.EOF { // a wrapped EOF is a body cut short
 			break
 		}
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
+
+	"github.com/aforo-go/aforo/internal/keys/fold"
 )
 
 type place uint8
@@ -118,13 +120,13 @@ func (s *Source) appendValues(dst []value, in *Input) ([]value, *Fault) {
 // cutScheme splits an Authorization value. A single word is a bare token.
 func cutScheme(s string) (scheme, rest string) {
 	const bearer = "Bearer"
-	s = trim(s)
+	s = fold.Trim(s)
 	if len(s) >= len(bearer) && strings.EqualFold(s[:len(bearer)], bearer) {
-		return bearer, trim(s[len(bearer):]) // many applications remove the word, space or not
+		return bearer, fold.Trim(s[len(bearer):]) // many applications remove the word, space or not
 	}
 	for i := range len(s) {
 		if s[i] == ' ' || s[i] == '\t' {
-			return s[:i], trim(s[i:])
+			return s[:i], fold.Trim(s[i:])
 		}
 	}
 	return "", s

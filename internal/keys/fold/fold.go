@@ -1,4 +1,6 @@
-package keys
+// Package fold brings the spellings of a name, an email address or a phone
+// number together.
+package fold
 
 import (
 	"bytes"
@@ -12,8 +14,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// trim removes surrounding spaces and controls.
-func trim(s string) string {
+// Trim removes surrounding spaces and controls.
+func Trim(s string) string {
 	if s == "" || visible(s[0]) && visible(s[len(s)-1]) {
 		return s
 	}
@@ -22,23 +24,50 @@ func trim(s string) string {
 
 func visible(c byte) bool { return ' ' < c && c < 0x7f }
 
-// appendForm appends trimmed text in the form that fits it. Where an email is
-// allowed, text without an @ is taken as a user name.
-func (k *Key) appendForm(dst []byte, text string) ([]byte, bool) {
-	start := len(dst)
-	fold := foldUnicode
-	if k.Vouched && len(k.sources) > 0 {
-		fold = strings.ToLower // an issuer spells each account one way, so josé is not jose
+// Rune returns the letter that r shares with its other cases.
+func Rune(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
+
+// Form says what a value may be. The zero value is any text.
+type Form struct {
+	Email, Phone bool
+	// Region is the country of phone numbers written without one.
+	Region string
+	// CaseOnly keeps accents and the like apart.
+	CaseOnly bool
+}
+
+// IsRegion reports whether code names a country that has phone numbers.
+func IsRegion(code string) bool { return phonenumbers.GetCountryCodeForRegion(code) != 0 }
+
+// String says what fits the form, to follow "must be".
+func (f *Form) String() string {
+	switch {
+	case f.Email && f.Phone:
+		return "one email address or phone number"
+	case f.Email:
+		return "one email address, such as name@example.com"
+	case f.Phone:
+		return "one phone number, such as +1 202 555 0123"
+	}
+	return "plain UTF-8 text"
+}
+
+// Append appends the one spelling of trimmed text, and reports whether it fits.
+// Where an email is allowed, text without an @ is taken as a user name.
+func (f *Form) Append(dst []byte, text string) ([]byte, bool) {
+	start, fold := len(dst), foldUnicode
+	if f.CaseOnly {
+		fold = strings.ToLower
 	}
 	dst, ok := appendFolded(dst, text, fold)
 	folded := dst[start:]
 	switch {
 	case !ok || len(folded) == 0:
-	case k.email && bytes.IndexByte(folded, '@') >= 0:
+	case f.Email && bytes.IndexByte(folded, '@') >= 0:
 		folded, ok = mailbox(folded)
 		dst = append(dst[:start], folded...)
-	case k.phone:
-		text, ok = k.number(string(folded))
+	case f.Phone:
+		text, ok = f.number(string(folded))
 		dst = append(dst[:start], text...)
 	}
 	return dst, ok
@@ -80,9 +109,9 @@ func foldUnicode(text string) string {
 		if unicode.In(r, ignorable...) && r != voiced && r != semiVoiced {
 			return -1
 		}
-		return foldRune(r)
+		return Rune(r)
 	}, text)
-	return trim(norm.NFC.String(baseLetters.Replace(text)))
+	return Trim(norm.NFC.String(baseLetters.Replace(text)))
 }
 
 // mailbox rewrites a folded address, in place, without its tag. It fails on the
@@ -105,7 +134,7 @@ func mailbox(address []byte) ([]byte, bool) {
 
 // number returns folded text in E.164. If it is no phone number, it passes only
 // where it could be a user name.
-func (k *Key) number(text string) (string, bool) {
+func (f *Form) number(text string) (string, bool) {
 	digits := phonenumbers.NormalizeDigitsOnly(text)
 	dialled := digits
 	if strings.HasPrefix(strings.TrimLeft(text, "( "), "+") {
@@ -115,17 +144,17 @@ func (k *Key) number(text string) (string, bool) {
 		return !unicode.IsDigit(r) && !unicode.Is(unicode.Pd, r) && !strings.ContainsRune("+()./ −", r)
 	})
 	if !wordy {
-		if e164, ok := k.parsePhone(dialled, isWhole); ok {
+		if e164, ok := f.parsePhone(dialled, isWhole); ok {
 			return e164, true
 		}
-		return digits, k.email && digits != ""
+		return digits, f.Email && digits != ""
 	}
-	if !k.email || strings.ContainsAny(text, ",;") {
+	if !f.Email || strings.ContainsAny(text, ",;") {
 		return "", false
 	}
 	// Applications find a number among letters by parsing, or by dropping them.
 	for _, candidate := range []string{text, dialled} {
-		if e164, ok := k.parsePhone(candidate, phonenumbers.IsValidNumber); ok {
+		if e164, ok := f.parsePhone(candidate, phonenumbers.IsValidNumber); ok {
 			return e164, true
 		}
 	}
@@ -136,11 +165,11 @@ func isWhole(n *phonenumbers.PhoneNumber) bool {
 	return phonenumbers.IsPossibleNumberWithReason(n) == phonenumbers.IS_POSSIBLE
 }
 
-func (k *Key) parsePhone(text string, accept func(*phonenumbers.PhoneNumber) bool) (string, bool) {
-	if k.region == "" && !strings.HasPrefix(text, "+") {
+func (f *Form) parsePhone(text string, accept func(*phonenumbers.PhoneNumber) bool) (string, bool) {
+	if f.Region == "" && !strings.HasPrefix(text, "+") {
 		text = "+" + strings.TrimPrefix(text, "00")
 	}
-	n, err := phonenumbers.Parse(text, k.region)
+	n, err := phonenumbers.Parse(text, f.Region)
 	if err != nil || !accept(n) {
 		return "", false
 	}
