@@ -64,13 +64,17 @@ func TestRetryPolicyRecoversByPushback(t *testing.T) {
 	})
 }
 
-func TestWaitTooLongForPushbackForbidsRetry(t *testing.T) {
-	r := (&rig{serviceConfig: retrying}).start(t, `rules: {api: {route: /*, by: all, limit: 1/30d}}`)
-	r.expect(t, unary, codes.OK, "")
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
-	defer cancel()
-	if _, err := unary(ctx, r, ""); status.Code(err) != codes.ResourceExhausted || len(r.ended) != 2 {
-		t.Errorf("got %v after %d calls in all", err, len(r.ended))
+func TestHopelessCallsAreNotRetried(t *testing.T) {
+	for _, limit := range []string{"0/1m", "1/30d"} {
+		r := (&rig{serviceConfig: retrying}).start(t, `rules: {api: {route: /*, by: all, limit: `+limit+`}}`)
+		_, err := r.limiter.Allow(t.Context(), "api")
+		must(t, err)
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		_, err = unary(ctx, r, "")
+		cancel()
+		if status.Code(err) != codes.ResourceExhausted || len(r.ended) != 1 {
+			t.Errorf("%s: got %v after %d calls", limit, err, len(r.ended))
+		}
 	}
 }
 
