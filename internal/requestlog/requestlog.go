@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -118,6 +119,11 @@ func (n *line) decide(ev *aforo.Event) {
 		n.decision.Limit = d.Limit
 	}
 	keys := ev.Keys()
+	// A key whose absence got a 400 was counted by nothing. Logged as empty, it
+	// would be counted by the address.
+	if slices.ContainsFunc(ev.Checks, func(c aforo.Check) bool { return c.Verdict == aforo.Invalid && !c.Shadow }) {
+		keys = slices.DeleteFunc(keys, func(kv aforo.KeyValue) bool { return kv.Value == "" })
+	}
 	n.Fields = make([]accesslog.Field, len(keys))
 	for i, kv := range keys {
 		n.Fields[i] = accesslog.Field(kv)
