@@ -149,6 +149,7 @@ func Check(p *policy.Policy, door Door, now time.Time) Report {
 		for _, s := range subjects {
 			s.judge()
 		}
+		a.checkRoutes(r, subjects)
 		a.checkInference(r, subjects)
 		a.checkFiring(r, subjects)
 		a.checkDoor(r, door)

@@ -1,17 +1,16 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aforo-go/aforo/internal/policytext"
 	"github.com/aforo-go/aforo/internal/purpose"
 	"github.com/aforo-go/aforo/internal/reach"
-	"github.com/aforo-go/aforo/internal/route"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -20,36 +19,39 @@ import (
 // Passwords or messages that one account may get in an hour.
 const loose, hollow = 1000, 10_000
 
-// checkRoute finds a route that its own rule excepts, and a rule on a form's
+// checkRoutes finds a route that its own rule excepts, and a rule on a form's
 // page in place of its submission.
-func (s *subject) checkRoute() {
-	if len(s.rule.Routes) == 0 || s.inferred {
+func (a *auditor) checkRoutes(r *policy.Rule, subjects []*subject) {
+	if len(r.Routes) == 0 || !r.Protects.Sensitive() && r.Protects != policy.Paid {
 		return
 	}
-	f := Finding{ID: wrongRoute, Severity: Error}
-	exceptedWhole := slices.ContainsFunc(reach.Patterns(s.rule.Except), func(p route.Pattern) bool {
-		p.Method = cmp.Or(p.Method, s.pattern.Method)
-		return p.String() == s.name
-	})
-	onlyGets := !slices.ContainsFunc(reach.Patterns(s.rule.Routes), func(p route.Pattern) bool { return p.Method != http.MethodGet })
-	readsBody := slices.ContainsFunc(s.rule.Limits, func(l policy.Limit) bool {
-		return slices.ContainsFunc(l.By, func(name string) bool {
-			k := s.keys[name]
-			return k.Key != nil && len(k.From) > 0 && !slices.ContainsFunc(k.From, func(source string) bool { return !policy.InBody([]string{source}) })
+	excepted := map[string]bool{}
+	for _, p := range reach.Patterns(r.Except) {
+		excepted[p.String()] = true
+	}
+	onlyGets, posted := true, []string(nil)
+	for _, s := range subjects {
+		onlyGets = onlyGets && s.pattern.Method == http.MethodGet
+		anyMethod := strings.TrimPrefix(s.name, s.pattern.Method+" ")
+		posted = append(posted, "POST "+anyMethod)
+		if excepted[s.name] || excepted[anyMethod] {
+			s.say(Finding{ID: wrongRoute, Severity: Error, Message: s.name + " is left out again by the rule's except.", Fix: "# Take it out of except."})
+		}
+	}
+	if s := subjects[0]; onlyGets && slices.ContainsFunc(r.Limits, a.needsBody) {
+		s.say(Finding{
+			ID: wrongRoute, Severity: Error, Fix: under("rules", r.Name, "route: "+policytext.List(posted)),
+			Message: s.name + " is counted by a field of the body, which a GET does not have.",
 		})
-	})
-	switch {
-	case exceptedWhole:
-		f.Message, f.Fix = s.name+" is left out again by the rule's except.", "# Take it out of except."
-	case onlyGets && readsBody:
-		posted := s.pattern
-		posted.Method = http.MethodPost
-		f.Message = s.name + " is counted by a field of the body, which a GET does not have."
-		f.Fix = under("rules", s.rule.Name, "route: "+policytext.Scalar(posted.String()))
-	default:
-		return
 	}
-	s.say(f)
+}
+
+// needsBody reports whether one of l's keys is found nowhere but in the body.
+func (a *auditor) needsBody(l policy.Limit) bool {
+	elsewhere := func(source string) bool { return !strings.HasPrefix(source, "body.") }
+	return slices.ContainsFunc(l.By, func(name string) bool {
+		return a.keys[name].typed && !slices.ContainsFunc(a.keys[name].From, elsewhere)
+	})
 }
 
 func (s *subject) checkLooseness() {

@@ -152,7 +152,6 @@ func (s *subject) judge() {
 	switch s.purpose {
 	case policy.Login, policy.OTP, policy.Message, policy.Paid:
 		s.checkShadow()
-		s.checkRoute()
 		s.checkKey()
 		s.checkLooseness()
 		s.checkSpelling()

@@ -26,7 +26,12 @@ func newInit() *cobra.Command {
 it could not work out. It never overwrites a file; --policy - prints instead.`,
 		Example: `  aforo init --openapi openapi.yaml
   aforo init --preset login,search`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("to read %s, give it as --openapi FILE; to write it, as --policy FILE", args[0])
+			}
+			return nil
+		},
 	}
 	file := policyFlag(cmd)
 	description := cmd.Flags().String("openapi", "", "an OpenAPI 3 or Swagger 2 `FILE` that describes your application")

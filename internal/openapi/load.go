@@ -30,6 +30,9 @@ var errNotDescription = errors.New(`it has no "openapi" or "swagger" field; give
 // in order of path. A $ref may name a JSON or YAML file in the same folder or
 // below it, and nothing else.
 func Read(file string) ([]Operation, error) {
+	if strings.Contains(file, "://") {
+		return nil, fmt.Errorf("%s is a URL, and aforo fetches nothing; save the description and give the file's name", policytext.Line(file))
+	}
 	doc, err := load(file)
 	if err != nil {
 		return nil, fmt.Errorf("reading the API description %s: %s", file, policytext.Line(err.Error()))

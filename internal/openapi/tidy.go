@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"strings"
 
@@ -39,7 +40,7 @@ func tidy(data []byte) (map[string]any, error) {
 	} else {
 		var root yaml.Node
 		if err := yaml.Unmarshal(data, &root); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("it is neither valid JSON nor valid YAML: %w", err)
 		}
 		if len(root.Content) == 0 || root.Content[0].Kind != yaml.MappingNode {
 			return nil, errNotDescription

@@ -23,6 +23,7 @@ const (
 // NamesAccount reports whether r says whose account or inbox a request is aimed at.
 func (r Role) NamesAccount() bool { return r == Email || r == Phone || r == Account }
 
+//nolint:misspell // Some words are Spanish.
 var (
 	aside = vocab(`csrf xsrf captcha recaptcha turnstile country area postal zip promo coupon referral invite language
 		challenge verifier type method redirect remember verified confirmed template subject sender from reply
