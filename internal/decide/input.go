@@ -33,7 +33,7 @@ func parseObject(body []byte, fields ...string) *object {
 	}
 	o := &object{}
 	if err := json.Unmarshal(body, &o.members); err != nil {
-		return &object{err: fmt.Errorf("the body is not valid JSON: %.200s", err)}
+		return &object{err: fmt.Errorf("the body is not valid JSON: %.200w", err)}
 	}
 	for name := range o.members {
 		if !slices.Contains(fields, name) {

@@ -3,6 +3,7 @@ package doortest
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -153,7 +154,7 @@ func forwardingHeadersChooseNothing(t *testing.T, url string) {
 				all = append(all, []string{"X-Forwarded-For", "192.0.2.1"}, []string{"X-Forwarded-For", "192.0.2.2, " + cdn}, []string{"Connection", "X-Forwarded-For"})
 			}
 			for _, claim := range all {
-				r.headers = append(client[:2:2], claim...)
+				r.headers = slices.Concat(client, claim)
 				expect(t, url, r, 429)
 			}
 		}
