@@ -137,6 +137,8 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 		{"an inbox with its tags", keyed("body.email", "route: POST /forgot, protects: message"), "respelled-key"},
 		{"a login's address needs no form", keyed("body.email", "route: POST /login, protects: login"), ""},
 		{"the page in place of the form", keys + rule("route: GET /login, protects: login", account, address), "wrong-route!"},
+		{"the page beside the form", keys + rule("route: /login, protects: login", account, address), "wrong-route"},
+		{"unless it is excepted", keys + rule("route: /login, except: GET /login, protects: login", account, address), ""},
 		{"a login by GET", keyed("query.user", "route: GET /login, protects: login"), ""},
 		{"excepted again", keys + rule("route: POST /login, except: /login, protects: login", account, address), "wrong-route!"},
 		{"everyone is a proxy", "trusted_proxies: [0.0.0.0/0]" + login(account, address), "forgeable-address!"},

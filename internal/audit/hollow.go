@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -20,7 +21,7 @@ import (
 const loose, hollow = 1000, 10_000
 
 // checkRoutes finds a route that its own rule excepts, and a rule on a form's
-// page in place of its submission.
+// page in place of its submission or beside it.
 func (a *auditor) checkRoutes(r *policy.Rule, subjects []*subject) {
 	if len(r.Routes) == 0 || !r.Protects.Sensitive() && r.Protects != policy.Paid {
 		return
@@ -30,28 +31,50 @@ func (a *auditor) checkRoutes(r *policy.Rule, subjects []*subject) {
 		excepted[p.String()] = true
 	}
 	onlyGets, posted := true, []string(nil)
+	var page *subject // a route that a GET meets
 	for _, s := range subjects {
 		onlyGets = onlyGets && s.pattern.Method == http.MethodGet
 		anyMethod := strings.TrimPrefix(s.name, s.pattern.Method+" ")
-		posted = append(posted, "POST "+anyMethod)
 		if excepted[s.name] || excepted[anyMethod] {
 			s.say(Finding{ID: wrongRoute, Severity: Error, Message: s.name + " is left out again by the rule's except.", Fix: "# Take it out of except."})
 		}
+		if s.pattern.Method != "" && s.pattern.Method != http.MethodGet {
+			posted = append(posted, s.name)
+			continue
+		}
+		posted = append(posted, "POST "+anyMethod)
+		if !excepted["GET "+anyMethod] {
+			page = cmp.Or(page, s)
+		}
 	}
-	if s := subjects[0]; onlyGets && slices.ContainsFunc(r.Limits, a.needsBody) {
-		s.say(Finding{
-			ID: wrongRoute, Severity: Error, Fix: under("rules", r.Name, "route: "+policytext.List(posted)),
-			Message: s.name + " is counted by a field of the body, which a GET does not have.",
-		})
+	key := a.bodyKey(r)
+	if page == nil || key == nil {
+		return
 	}
+	f := Finding{ID: wrongRoute, Severity: Error, Fix: under("rules", r.Name, "route: "+policytext.List(posted))}
+	switch {
+	case onlyGets:
+		f.Message = page.name + " is counted by a field of the body, which a GET does not have."
+	case r.Protects.Sensitive() && key.Missing == "":
+		f.Severity, f.Why = Warning, "A page at that address cannot be opened."
+		f.Message = fmt.Sprintf("%s takes in GET too, which has no body and so gets 400 for lack of %s.", page.name, key.Name)
+	default:
+		return
+	}
+	page.say(f)
 }
 
-// needsBody reports whether one of l's keys is found nowhere but in the body.
-func (a *auditor) needsBody(l policy.Limit) bool {
+// bodyKey returns a key of r's limits that is found nowhere but in the body, or nil.
+func (a *auditor) bodyKey(r *policy.Rule) *policy.Key {
 	elsewhere := func(source string) bool { return !strings.HasPrefix(source, "body.") }
-	return slices.ContainsFunc(l.By, func(name string) bool {
-		return a.keys[name].typed && !slices.ContainsFunc(a.keys[name].From, elsewhere)
-	})
+	for _, l := range r.Limits {
+		for _, name := range l.By {
+			if k := a.keys[name]; k.typed && !slices.ContainsFunc(k.From, elsewhere) {
+				return k.Key
+			}
+		}
+	}
+	return nil
 }
 
 func (s *subject) checkLooseness() {
