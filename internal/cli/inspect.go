@@ -30,7 +30,11 @@ sha256: digest.`,
 		printCounters(w, counters)
 		for _, c := range counters {
 			if c.RetryAfter > 0 && c.Paste != "" && !c.KnownDevices {
-				fmt.Fprintf(w, "\nFor more room in %s, paste this first among the policy's overrides:\n\n%s", c.Limit, c.Paste)
+				fmt.Fprintf(w, "\nFor more room in %s, paste this first among the policy's overrides.\n", c.Limit)
+				if c.Sensitive {
+					fmt.Fprintln(w, "Whoever is guessing or spamming gets the extra room too; aforo reset may be enough.")
+				}
+				fmt.Fprint(w, "\n", c.Paste)
 			}
 		}
 	})

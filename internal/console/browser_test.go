@@ -103,10 +103,10 @@ func TestAnotherSiteGetsNoCookieAndResetsNothing(t *testing.T) {
 
 func TestTheDemosLinkOpensItsConsole(t *testing.T) {
 	p := binarytest.Start(t, binarytest.Command(t, "demo", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"))
-	for range 15 {
+	ctx := browsertest.New(t)
+	for range 30 {
 		fetch(p.URL + "/catalog/1")
 	}
-	ctx := browsertest.New(t)
 	browsertest.Do(ctx, t, chromedp.Navigate(regexp.MustCompile(`http\S+login\?code=\S+`).FindString(p.Output())))
 	browsertest.WaitText(ctx, t, "Recent refusals")
 	contains(t, browsertest.Get(ctx, t, chromedp.Evaluate[string](`document.querySelector(".now").innerText`)), "catalog.client")

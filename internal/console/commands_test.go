@@ -39,7 +39,7 @@ func run(t *testing.T, p *binarytest.Process, wantStatus int, args ...string) st
 
 func knock(p *binarytest.Process, times int, name string) (status int) {
 	for range times {
-		status, _ = fetch(p.URL + "/?name=" + name)
+		status = fetch(p.URL + "/?name=" + name)
 	}
 	return status
 }

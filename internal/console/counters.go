@@ -60,9 +60,8 @@ type Counter struct {
 	// Override names the override in force, and Paste is one that gives more room.
 	Override string `json:"override,omitempty"`
 	Paste    string `json:"suggested_override,omitempty"`
-
 	// Sensitive says that the limit guards a login, a code or a message.
-	Sensitive bool `json:"-"`
+	Sensitive bool `json:"sensitive,omitempty"`
 }
 
 // Used is how much of Max is spent.

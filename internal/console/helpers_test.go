@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -86,13 +85,13 @@ func (f *fixture) logIn() *http.Cookie {
 	return must(http.ParseSetCookie(f.call("POST", Path+"login", "token="+token).Header().Get("Set-Cookie")))
 }
 
-func fetch(url string) (status int, body string) {
+func fetch(url string) (status int) {
 	res, err := http.Get(url)
 	if err != nil {
 		panic(err)
 	}
 	defer res.Body.Close()
-	return res.StatusCode, string(must(io.ReadAll(res.Body)))
+	return res.StatusCode
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {

@@ -179,6 +179,7 @@ func TestOverItsSizeTheJournalLosesDetailThenAge(t *testing.T) {
 		s := start(t, nil)
 		s.send(3, 1, "GET", "/catalog/1")
 		s.send(3, 2, "GET", "/catalog/1")
+		time.Sleep(30 * time.Second) // away from the instants at which segments end
 		for range 3 {
 			time.Sleep(segmentLength)
 			for n := range 2000 {

@@ -30,7 +30,7 @@ func TestAStuckFileDropsLinesAndSaysSo(t *testing.T) {
 			t.Errorf("waited %v, dropped %d, said %q", time.Since(before), s.dropped.Load(), &said)
 		}
 
-		go s.close() //nolint:errcheck // the count below shows it
+		go s.close()
 		if n, _ := io.Copy(io.Discard, reader); n != int64(len(line)+maxQueued) {
 			t.Errorf("%d bytes were written", n)
 		}

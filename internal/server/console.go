@@ -61,7 +61,7 @@ func (s *Server) consoleHealth() (h console.Health) {
 		}
 	case interface{ Stats() memory.Stats }:
 		stats := store.Stats()
-		h.Store, h.Detail = "Memory", fmt.Sprintf("%s of %s counters", humanize.Comma(int64(stats.Keys)), humanize.Comma(int64(stats.MaxKeys)))
+		h.Store, h.Detail = "Memory", fmt.Sprintf("%s of %s counters", humanize.Comma(stats.Keys), humanize.Comma(int64(stats.MaxKeys)))
 		if 10*stats.Used >= 9*stats.MaxKeys {
 			h.Troubles = append(h.Troubles, "The memory store is nearly full, and forgets counters to make room. Raise --max-keys.")
 		}
