@@ -31,6 +31,9 @@ func (l *Limiter) Decide(ctx context.Context, req Request) (d Decision, err erro
 
 // Allow is [Limiter.Decide] for the named rule.
 func (l *Limiter) Allow(ctx context.Context, rule string, keys ...KeyValue) (d Decision, err error) {
+	if l.unobserved != nil && len(keys) == 1 && l.allowDirectly(&d, rule, keys[0]) {
+		return d, nil
+	}
 	e := l.begin(ctx)
 	e.ownKeys = append(e.ownKeys[:0], keys...) // a copy, so that keys stays on the caller's stack
 	e.req.Rule, e.req.Keys = rule, e.ownKeys

@@ -14,7 +14,6 @@ import (
 // key is a built-in or declared key.
 type key struct {
 	name     string
-	builtin  builtin
 	declared *keys.Key // nil if built in
 	// mayBeAbsent is `missing: address`.
 	mayBeAbsent bool
@@ -22,21 +21,11 @@ type key struct {
 	inTarget bool
 }
 
-type builtin uint8
-
-const (
-	_ builtin = iota
-	builtinIP
-	builtinNetwork
-	builtinPath
-	builtinAll
-)
-
 var (
-	keyIP      = &key{name: policy.KeyIP, builtin: builtinIP}
-	keyNetwork = &key{name: policy.KeyNetwork, builtin: builtinNetwork}
-	keyPath    = &key{name: policy.KeyPath, builtin: builtinPath}
-	keyAll     = &key{name: policy.KeyAll, builtin: builtinAll}
+	keyIP      = &key{name: policy.KeyIP}
+	keyNetwork = &key{name: policy.KeyNetwork}
+	keyPath    = &key{name: policy.KeyPath}
+	keyAll     = &key{name: policy.KeyAll}
 )
 
 func (pl *plan) addKeys() {

@@ -50,6 +50,8 @@ type Limiter struct {
 	observe  func(context.Context, *Event)
 	crawlers *crawler.Verifier
 	secret   []byte // from AFORO_SECRET; nil leaves it to the store
+	// unobserved is the store if it is in memory and there is no observer.
+	unobserved *memory.Store
 
 	clock      func() time.Time // nil for the system's
 	start      time.Time
@@ -88,6 +90,9 @@ func New(p *policy.Policy, opts Options) (*Limiter, error) {
 			sweep.Now = l.now
 		}
 		l.store = memory.New(sweep)
+	}
+	if l.observe == nil {
+		l.unobserved, _ = l.store.(*memory.Store)
 	}
 	l.crawlers = crawler.New(net.DefaultResolver, l.wallClock)
 	return l, nil

@@ -46,6 +46,8 @@ type rule struct {
 	reserve, copies []amount
 	// account lists the keys that a known-device cookie is bound to, if the rule gives one.
 	account []*key
+	// direct is set if Allow can take its short cut.
+	direct *limit
 	// shadow is for require and form; each limit has its own.
 	shadow    bool
 	sensitive bool
@@ -95,6 +97,9 @@ func (l *Limiter) compile(p *policy.Policy) (*plan, error) {
 	if err != nil {
 		pl.reader.Close()
 		return nil, err
+	}
+	for _, r := range pl.rules {
+		r.direct = r.directLimit()
 	}
 	return pl, nil
 }

@@ -9,10 +9,10 @@ import (
 )
 
 // lock locks the shard of op's counter, and finds the entry if there is one.
-func (s *Store) lock(op *store.Op) (b *binding, fp uint64, sh *shard, e *entry) {
+func (s *Store) lock(limit *store.Limit, key []byte) (b *binding, fp uint64, sh *shard, e *entry) {
 	for {
-		b = s.bind(op.Limit)
-		fp = b.fingerprint(op.Key)
+		b = s.bind(limit)
+		fp = b.fingerprint(key)
 		sh = b.shard(fp)
 		sh.mu.Lock()
 		if !sh.retired {
@@ -23,7 +23,7 @@ func (s *Store) lock(op *store.Op) (b *binding, fp uint64, sh *shard, e *entry) 
 }
 
 func (s *Store) lockTarget(op *store.Op) target {
-	b, fp, _, e := s.lock(op)
+	b, fp, _, e := s.lock(op.Limit, op.Key)
 	g := target{entry: e}
 	g.aim(b, fp, op)
 	return g
@@ -31,20 +31,26 @@ func (s *Store) lockTarget(op *store.Op) target {
 
 // Take implements store.Store. It never fails.
 func (s *Store) Take(_ context.Context, now int64, ops []store.Op) error {
-	s.observe(now)
-	if len(ops) != 1 {
+	if len(ops) == 1 {
+		s.TakeOne(now, ops[0].Key, &ops[0])
+	} else {
+		s.observe(now)
 		s.takeAll(now, ops)
-		return nil
 	}
-	op := &ops[0]
-	b, fp, sh, e := s.lock(op)
+	return nil
+}
+
+// TakeOne is Take for one op. Its key comes apart from it, so that the key can
+// stay on the caller's stack.
+func (s *Store) TakeOne(now int64, key []byte, op *store.Op) {
+	s.observe(now)
+	b, fp, sh, e := s.lock(op.Limit, key)
 	if e != nil && b.quick(sh, e, now, op) {
 		s.touch()
 	} else {
 		takeOne(b, fp, e, now, op)
 	}
 	sh.mu.Unlock()
-	return nil
 }
 
 func takeOne(b *binding, fp uint64, e *entry, now int64, op *store.Op) {
@@ -130,14 +136,17 @@ func (s *Store) Adjust(_ context.Context, now int64, ops []store.Op) error {
 		op := &ops[i]
 		g := s.lockTarget(op)
 		if g.entry == nil && op.Amount > 0 { // the charge may have gone to an overflow counter
-			if e := g.shard.find(g.overflow()); e != nil {
-				g.fp, g.entry = e.fp, e
+			if e := g.host(); e != nil {
+				g.guest, g.fp, g.entry = g.guestBit(), e.fp, e
 			}
 		}
 		if op.Delta > 0 && (g.entry == nil || g.Kind == store.Set) {
 			g.claim(now)
 		}
 		g.load(now, false)
+		if op.Delta > 0 {
+			g.signIn()
+		}
 		if !g.cramped || g.counter.used < overflowMembers {
 			g.counter.adjust(&g.numbers, g.t, op, g.member)
 		}
@@ -151,6 +160,10 @@ func (s *Store) Adjust(_ context.Context, now int64, ops []store.Op) error {
 func (s *Store) Reset(_ context.Context, ops []store.Op) error {
 	for i := range ops {
 		g := s.lockTarget(&ops[i])
+		if g.entry == nil && g.host() != nil { // an empty counter of its own hides the shared one
+			g.entry = g.shard.insert(g.fp, s.latest.Load())
+			g.entry.word = uint64(g.index) << indexShift
+		}
 		if g.entry != nil {
 			g.shard.unpack(g.entry, &g.counter)
 			g.counter.clear()
