@@ -29,8 +29,7 @@ type lane struct {
 	mu      sync.Mutex
 	flights int
 	queue   []*call
-
-	answered moment
+	index   int
 }
 
 // call is one encoded Take or Adjust. One that failed is not used again,
@@ -82,7 +81,7 @@ func (s *Store) send(ctx context.Context, r request, l *lane, ops []store.Op) er
 		err = l.await(ctx, c, r.deadline)
 	}
 	if err != nil {
-		return err
+		return s.explain(err, l.index, r.deadline)
 	}
 	if r.verb == verbTake {
 		readResults(c.reply, ops)
@@ -205,7 +204,7 @@ func (s *Store) fly(l *lane, b *batch, deadline time.Time) {
 	if err != nil {
 		b.payload = nil // a pipeline may have yet to write it
 	} else {
-		l.answered.mark()
+		s.noteAnswer(l.index)
 	}
 	for _, c := range b.calls {
 		if c.err = err; err == nil {
@@ -224,7 +223,6 @@ func (s *Store) count(b *batch, deadline time.Time) (string, error) {
 	defer cancel()
 	reply, err := counters.run(ctx, c, b.keys, rueidis.BinaryString(b.payload))
 	if err == nil {
-		s.noteAnswer()
 		return reply, nil
 	}
 	if replied(err, "READONLY") {

@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -22,7 +23,7 @@ func (s *Store) run(ctx context.Context, r request, ops []store.Op) error {
 	case len(parts) > 1:
 		return s.runParts(ctx, r, ops, parts)
 	case r.apart:
-		return s.send(ctx, r, new(lane), ops)
+		return s.send(ctx, r, &lane{index: laneOf(&ops[0])}, ops)
 	}
 	err := s.send(ctx, r, &s.lanes[laneOf(&ops[0])], ops)
 	if replied(err, "TRYAGAIN") { // the slot is moving, and nothing ran
@@ -71,10 +72,22 @@ func (s *Store) runParts(ctx context.Context, r request, ops []store.Op, parts [
 		})
 	}
 	wg.Wait()
+	return outcome(errs)
+}
+
+// outcome is the error of a call whose parts ended in errs. It did nothing only
+// if every part did nothing, and it is busy if any part is.
+func outcome(errs []error) error {
 	err := firstError(errs)
+	if err == nil {
+		return nil
+	}
 	if errors.Is(err, fallback.ErrNotApplied) &&
 		slices.ContainsFunc(errs, func(err error) bool { return !errors.Is(err, fallback.ErrNotApplied) }) {
-		return errors.New("applied in part at most, as one slot answered: " + err.Error())
+		err = errors.New("only some slots were reached: " + err.Error())
+	}
+	if !errors.Is(err, fallback.ErrBusy) && errors.Is(errors.Join(errs...), fallback.ErrBusy) {
+		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
 	}
 	return err
 }

@@ -66,10 +66,7 @@ func TestCluster(t *testing.T) {
 			shard.Do("FLUSHALL")
 		}
 		s := open(t, cluster.URL, patient)
-		var key string
-		for i := 0; key == "" || laneOf(&store.Op{Key: []byte(key)}) != 1; i++ {
-			key = fmt.Sprint(i)
-		}
+		key := keyIn(1)
 		var charged int64
 		round := func() {
 			charged++

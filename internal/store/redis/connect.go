@@ -90,9 +90,14 @@ func (s *Store) Ping(ctx context.Context) error {
 	s.conn.Store(c)
 	switch {
 	case err == nil:
+		if c.cluster {
+			s.findServers(ctx, c)
+		}
 		return nil
-	case errors.Is(err, context.DeadlineExceeded) && starved(deadline.Add(s.patience/4)):
+	case timedOut(err) && starved(deadline, s.patience*3/4):
 		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
+	case timedOut(err):
+		err = fmt.Errorf("no answer within %v: %w", s.patience, err)
 	}
 	s.hangUp(c)
 	return withoutArguments(err)
@@ -113,7 +118,7 @@ func (s *Store) greet(ctx context.Context, c *conn) error {
 		if agreed := []byte(secret); len(agreed) > 0 {
 			s.secret.Store(&agreed)
 		}
-		if errors.Is(err, context.DeadlineExceeded) && s.lanes[lane].answered.within(s.patience*3/4) {
+		if timedOut(err) && s.signsOf(lane).answered.within(s.patience*3/4) {
 			return nil // it is counting, and only slow
 		}
 		return err

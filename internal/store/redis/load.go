@@ -1,26 +1,92 @@
 package redis
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/aforo-go/aforo/internal/store/fallback"
 )
 
-// crowd is how many waiting calls are enough to explain a timeout. If it is an
-// outage that gathered them, Ping finds that out.
+// crowd is more waiting calls than the flights of a lane can carry.
 const crowd = maxFlights * maxBatch
 
-// load holds the signs that tell a busy store from a silent one.
+// load holds the signs that tell a busy server from a silent one. Only answers
+// count as such: a queue alone is what an outage gathers too.
 type load struct {
-	waiting  atomic.Int64 // calls under way
-	answered moment       // the last answer to a batch
-	swamped  moment       // the last one that left a crowd waiting
+	waiting atomic.Int64 // calls under way
+	// leader is, for each lane, the first lane on the same server.
+	leader [lanes]atomic.Int32
+	signs  [lanes]signs // of each leader's server
 }
 
-func (l *load) noteAnswer() {
-	l.answered.mark()
+type signs struct {
+	answered moment // the last answer to a batch
+	swamped  moment // the last one that left a crowd waiting
+}
+
+func (l *load) signsOf(lane int) *signs { return &l.signs[l.leader[lane].Load()] }
+
+func (l *load) noteAnswer(lane int) {
+	server := l.signsOf(lane)
+	server.answered.mark()
 	if l.waiting.Load() > crowd {
-		l.swamped.mark()
+		server.swamped.mark()
+	}
+}
+
+// explain tells a timeout that load explains from one that it does not.
+func (s *Store) explain(err error, lane int, deadline time.Time) error {
+	if !timedOut(err) {
+		return err
+	}
+	server := s.signsOf(lane)
+	if starved(deadline, s.timeout) || server.answered.within(s.timeout/2) || server.swamped.within(s.patience) {
+		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
+	}
+	return fmt.Errorf("no answer within %v: %w", s.timeout, err)
+}
+
+// timedOut includes the client's own timeout, which fails a whole pipeline.
+func timedOut(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// starved reports whether this process is too short of CPU to have heard an
+// answer in time. Yielding puts the caller behind whoever would read it.
+func starved(deadline time.Time, timeout time.Duration) bool {
+	runtime.Gosched()
+	return time.Since(deadline) > timeout*2/5
+}
+
+// findServers learns which lanes of a Cluster share a server. On failure what
+// was known stays.
+func (s *Store) findServers(ctx context.Context, c *conn) {
+	ranges, _ := c.Do(ctx, c.B().ClusterSlots().Build().ToPipe()).ToArray()
+	leaders := map[string]int32{}
+	for lane := range int32(lanes) {
+		probe := c.B().Get().Key(string(s.appendStem(nil, int(lane)))).Build()
+		slot := int64(probe.Slot())
+		for _, r := range ranges {
+			// A range is its first and last slot, then its primary's host, port and id.
+			fields, _ := r.ToArray()
+			if len(fields) < 3 {
+				continue
+			}
+			first, _ := fields[0].AsInt64()
+			last, _ := fields[1].AsInt64()
+			if primary, _ := fields[2].ToArray(); len(primary) > 2 && first <= slot && slot <= last {
+				id, _ := primary[2].ToString()
+				if _, known := leaders[id]; !known {
+					leaders[id] = lane
+				}
+				s.leader[lane].Store(leaders[id])
+			}
+		}
 	}
 }
 
@@ -34,11 +100,4 @@ func (m *moment) mark() { m.sinceStart.Store(int64(time.Since(start))) }
 func (m *moment) within(d time.Duration) bool {
 	at := time.Duration(m.sinceStart.Load())
 	return at != 0 && time.Since(start)-at < d
-}
-
-// starved reports whether this process is too short of CPU to have heard an
-// answer by the deadline. Yielding puts the caller behind whoever would read it.
-func starved(deadline time.Time) bool {
-	runtime.Gosched()
-	return time.Since(deadline) > 40*time.Millisecond
 }

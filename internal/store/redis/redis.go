@@ -90,6 +90,9 @@ func New(url string, o Options) (*Store, error) {
 	}
 	s := &Store{target: target, timeout: cmp.Or(o.Timeout, DefaultTimeout), callerClock: o.CallerClock}
 	s.patience = max(s.timeout, time.Second)
+	for i := range s.lanes {
+		s.lanes[i].index = i
+	}
 	secret := make([]byte, 32)
 	rand.Read(secret)
 	s.secret.Store(&secret)
@@ -125,17 +128,10 @@ func (s *Store) do(ctx context.Context, v verb, now int64, ops []store.Op) error
 	own, limited := ctx.Deadline()
 	r.inline = !c.cluster && (!limited || own.After(r.deadline))
 
-	crowded := s.waiting.Add(1) > crowd
+	s.waiting.Add(1)
 	err := s.run(ctx, r, ops)
 	s.waiting.Add(-1)
-	if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
-		return err
-	}
-	crowded = crowded || s.waiting.Load() > crowd
-	if crowded || starved(r.deadline) || s.answered.within(s.timeout/2) || s.swamped.within(s.patience) {
-		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
-	}
-	return fmt.Errorf("no answer within %v: %w", s.timeout, err)
+	return err
 }
 
 func isDialError(err error) bool {

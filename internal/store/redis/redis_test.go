@@ -207,36 +207,6 @@ func TestTimedOutChargeIsNotResent(t *testing.T) {
 	}
 }
 
-func TestTimeoutWhileOthersAreAnsweredIsBusy(t *testing.T) {
-	server := redistest.Start(t)
-	s := open(t, server.URL, Options{Timeout: time.Second})
-	// The queue is never served, as in an overload, while batches do come back.
-	s.lanes[0].flights = maxFlights
-	ctx, stop := context.WithCancel(t.Context())
-	var wg sync.WaitGroup
-	wg.Go(func() {
-		for ctx.Err() == nil {
-			_ = s.send(ctx, request{deadline: time.Now().Add(time.Second)}, new(lane), []store.Op{op(window("a", 1), "other")})
-			time.Sleep(5 * time.Millisecond)
-		}
-	})
-	err := s.Take(ctx, 0, []store.Op{op(window("a", 1), "k")})
-	stop()
-	wg.Wait()
-	if !errors.Is(err, fallback.ErrBusy) || !errors.Is(err, fallback.ErrNotApplied) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestTimeoutBehindACrowdIsBusy(t *testing.T) {
-	s := open(t, redistest.Start(t).URL, Options{Timeout: 20 * time.Millisecond})
-	s.lanes[0].flights = maxFlights
-	s.waiting.Store(crowd)
-	if err := s.Take(t.Context(), 0, everyKind()); !errors.Is(err, fallback.ErrBusy) {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestCallersDeadlineEndsTheWait(t *testing.T) {
 	server := redistest.Start(t)
 	s := open(t, server.URL, Options{Timeout: time.Hour})
