@@ -35,7 +35,7 @@ func (g *target) claim(now int64) {
 	}
 	g.table.store.overflows.Add(1)
 	if g.entry == nil {
-		g.fp = g.overflow()
+		g.guest, g.fp = g.guestBit(), g.overflow()
 		g.entry = sh.find(g.fp)
 	}
 	g.cramped = g.Kind == store.Set
@@ -46,6 +46,34 @@ func (g *target) claim(now int64) {
 func (g *target) overflow() uint64 {
 	const nonZero = 1 << 32
 	return nonZero | g.fp&uint64(len(g.shards)*overflowPerShard-1)
+}
+
+// guestBit stands for g's key among those charged to its overflow counter.
+func (g *target) guestBit() uint64 { return 1 << (g.fp >> 32 % 64) }
+
+// host returns the overflow counter that may hold charges of g's key, or nil.
+func (g *target) host() *entry {
+	sh := g.shard
+	if !sh.crowded || g.guest != 0 {
+		return nil
+	}
+	e := sh.find(g.overflow())
+	if e == nil || e.word&spilledBit == 0 || sh.spills[e.word&partMask].guests&g.guestBit() == 0 {
+		return nil
+	}
+	return e
+}
+
+// signIn comes before a charge, and notes whose it is if the counter is shared.
+func (g *target) signIn() {
+	if g.guest == 0 {
+		return
+	}
+	x := g.counter.spilled()
+	if g.counter.idle(&g.numbers, g.t) {
+		x.guests = 0
+	}
+	x.guests |= g.guest
 }
 
 // shrunk returns the numbers of a cramped set, which keeps the size it has.

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"bytes"
 	"runtime"
 	"strconv"
 	"testing"
@@ -93,6 +94,78 @@ func TestNewcomersShareCountersWhenOnlyOffendersRemain(t *testing.T) {
 				t.Error("newcomers are refused after the offenders have expired")
 			}
 		})
+	}
+}
+
+// guest fills s with offenders, and returns a key charged to an overflow counter at then.
+func guest(s *Store, l *store.Limit, then int64) store.Op {
+	spray(s, start, l, int(s.maxKeys)/10)
+	for i := 0; ; i++ {
+		o, before := op(l, strconv.Itoa(i), 0), s.Stats().Overflows
+		if take(s, then, o).Charged && s.Stats().Overflows > before {
+			return o
+		}
+	}
+}
+
+func TestKeyCountedInOverflowGetsNoSecondLimit(t *testing.T) {
+	for name, l := range limits(1) {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, Options{MaxKeys: 1000})
+			o := guest(s, l, start+1800*second)
+			var snapshot bytes.Buffer
+			if err := s.Save(&snapshot); err != nil {
+				t.Fatal(err)
+			}
+			s, err := Load(snapshot.Bytes(), Options{MaxKeys: 1000})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer s.Close()
+
+			roomy := start + 3700*second // the first offenders have expired
+			s.sweep(roomy)
+			o.Member = []byte("another")
+			if left, r := remaining(s, roomy, l, string(o.Key)), take(s, roomy, o); left != 0 || r.Wait != 1700*time.Second {
+				t.Errorf("%d remaining, and %+v", left, r)
+			}
+			if s.Stats().Overflows != 0 {
+				t.Error("the key got no counter of its own")
+			}
+			if got := spray(s, roomy, l, 8); got < 6 {
+				t.Errorf("%d of 8 strangers were admitted", got)
+			}
+			if r := take(s, roomy+1700*second, o); !r.Charged {
+				t.Errorf("after its wait: %+v", r)
+			}
+		})
+	}
+}
+
+func TestResetFreesAKeyCountedInOverflow(t *testing.T) {
+	s := open(t, Options{MaxKeys: 100})
+	o := guest(s, limits(1)["window"], start+second)
+	if err := s.Reset(t.Context(), []store.Op{o}); err != nil || !take(s, start+second, o).Charged {
+		t.Errorf("still refused (%v)", err)
+	}
+}
+
+func TestBansStayWithinTheCapAndLeaveRoomForOtherLimits(t *testing.T) {
+	s, banning := open(t, Options{MaxKeys: 2000}), limits(1)["window"]
+	banning.Ban = time.Hour
+	spray(s, start, banning, 3000)
+	spray(s, start, banning, 3000)
+	if st := s.Stats(); st.Used > st.MaxKeys {
+		t.Errorf("%+v", st)
+	}
+	tokens, inFlight := &store.Limit{ID: "once", Max: 1, Period: time.Hour}, limits(50)["set"]
+	if got := spray(s, start, tokens, 200); got != 200 {
+		t.Errorf("%d of 200 single-use tokens were accepted", got)
+	}
+	for i := range 51 {
+		if r := take(s, start, op(inFlight, "all", i)); r.Charged != (i < 50) {
+			t.Fatalf("request %d in flight: %+v", i, r)
+		}
 	}
 }
 

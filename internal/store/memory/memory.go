@@ -40,6 +40,12 @@ type Options struct {
 	Now func() int64
 }
 
+// SystemClock returns an Options.Now that, like a limiter's clock, never steps.
+func SystemClock() func() int64 {
+	start := time.Now()
+	return func() int64 { return start.UnixMicro() + time.Since(start).Microseconds() }
+}
+
 // Stats describes a Store's size and what the cap has cost.
 type Stats struct {
 	Keys      int64 // counters held

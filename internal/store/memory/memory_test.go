@@ -23,12 +23,15 @@ func open(t testing.TB, o Options) *Store {
 	return s
 }
 
+// unswept is a clock for the suite, whose time jumps back and forth.
+func unswept() int64 { return 0 }
+
 func TestConformance(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) store.Store { return open(t, Options{}) })
+	storetest.Run(t, func(t *testing.T) store.Store { return open(t, Options{Now: unswept}) })
 }
 
 func TestResultsDoNotDependOnSharding(t *testing.T) {
-	storetest.Same(t, open(t, Options{}), open(t, Options{MaxKeys: 5000}))
+	storetest.Same(t, open(t, Options{Now: unswept}), open(t, Options{MaxKeys: 5000, Now: unswept}))
 }
 
 // start is 2027-01-01, and second one second, in the store's microseconds.

@@ -32,6 +32,7 @@ const (
 type shard struct {
 	mu      sync.Mutex
 	retired bool
+	crowded bool    // it has had an overflow counter
 	entries []entry // linear probing; entries leave only by rebuild
 	salt    uint64  // so that keys read from a snapshot in order do not pile up
 	table   *table
@@ -75,7 +76,7 @@ func (sh *shard) insert(fp uint64, now int64) *entry {
 		sh.rebuild(sh.idleSince(now-slack), 1)
 	}
 	e := sh.probe(fp)
-	e.fp = fp
+	e.fp, sh.crowded = fp, sh.crowded || fp&ownBit == 0
 	sh.count++
 	sh.account(fp, 1)
 	return e

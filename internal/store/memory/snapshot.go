@@ -42,6 +42,7 @@ type savedCounter struct {
 
 type savedSpill struct {
 	Held, Ban, Lag int64
+	Guests         uint64
 	Older          []slot
 	Members        []member
 }
@@ -97,7 +98,7 @@ func (sh *shard) export(saved []savedCounter) []savedCounter {
 		sh.unpack(e, &c)
 		sc := savedCounter{e.fp, c.at, c.used, c.part, c.index, c.refused, nil}
 		if x := c.spill; x != nil {
-			sc.Spill = &savedSpill{Held: x.held, Ban: x.ban, Older: x.older}
+			sc.Spill = &savedSpill{Held: x.held, Ban: x.ban, Guests: x.guests, Older: x.older}
 			if x.set != nil {
 				sc.Spill.Members, sc.Spill.Lag = x.set.byExpiry.Items(), x.set.lag
 			}
@@ -179,7 +180,7 @@ func (sc savedCounter) counter(index uint16) counter {
 		for _, s := range saved.Older {
 			x.used += s.Amount
 		}
-		x.held, x.ban, x.older = saved.Held, saved.Ban, slices.Clip(saved.Older)
+		x.held, x.ban, x.guests, x.older = saved.Held, saved.Ban, saved.Guests, slices.Clip(saved.Older)
 	}
 	c.used = sc.Used
 	return c

@@ -14,6 +14,8 @@ type target struct {
 	member uint64
 	// cramped marks a set for which the cap has no room to grow.
 	cramped bool
+	// guest is the key's guestBit once fp names an overflow counter.
+	guest uint64
 
 	entry   *entry // nil if there is none yet
 	counter counter
@@ -32,13 +34,19 @@ func (g *target) aim(b *binding, fp uint64, op *store.Op) {
 // spill apart from any change that would show.
 func (g *target) load(now int64, look bool) {
 	c := &g.counter
-	if g.entry == nil {
+	if g.entry != nil {
+		g.shard.unpack(g.entry, c)
+		if look && (g.Kind != store.Window || c.at > now+slack) {
+			c.spill = c.spill.clone()
+		}
+	} else if host := g.host(); host != nil {
+		// Starting afresh would give the key its limit a second time.
+		g.shard.unpack(host, c)
+		c.spill = c.spill.clone()
+		c.spill.weight, c.spill.guests = 0, 0
+	} else {
 		*c, g.t = counter{at: now, index: g.index}, now
 		return
-	}
-	g.shard.unpack(g.entry, c)
-	if look && (g.Kind != store.Window || c.at > now+slack) {
-		c.spill = c.spill.clone()
 	}
 	if c.index != g.index {
 		if g.Kind == store.Bucket {
@@ -92,7 +100,12 @@ func (g *target) judge(now int64, op *store.Op) {
 // conclude finishes an op that fits.
 func (g *target) conclude(now int64, op *store.Op, charge bool) {
 	if charge {
+		g.signIn()
 		g.counter.charge(&g.numbers, g.t, op, g.member)
 	}
 	g.counter.gauge(&g.numbers, now, g.t, &op.Result)
+	if g.Ban > 0 && charge && op.Result.Remaining == 0 {
+		// A full key cannot be evicted, so the cap must allow for its ban now.
+		g.counter.spilled()
+	}
 }
