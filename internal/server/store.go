@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/aforo-go/aforo/internal/store/memory"
 	"github.com/aforo-go/aforo/internal/store/memory/state"
@@ -33,8 +32,7 @@ func (s *Server) openStore() error {
 }
 
 func (s *Server) openMemory() error {
-	start := time.Now() // like the limiter's, this clock never steps
-	options := memory.Options{MaxKeys: s.config.MaxKeys, Now: func() int64 { return start.UnixMicro() + time.Since(start).Microseconds() }}
+	options := memory.Options{MaxKeys: s.config.MaxKeys, Now: memory.SystemClock()}
 	var counters *memory.Store
 	if s.config.State == "" {
 		counters = memory.New(options)
@@ -63,7 +61,9 @@ func (s *Server) openMemory() error {
 }
 
 func (s *Server) openShared() error {
-	remote, err := shared.Open(s.config.Store, shared.Options{Timeout: s.config.StoreTimeout, Instances: s.config.Instances, Logger: s.config.Log})
+	remote, err := shared.Open(s.config.Store, shared.Options{
+		Timeout: s.config.StoreTimeout, MaxKeys: s.config.MaxKeys, Instances: s.config.Instances, Logger: s.config.Log,
+	})
 	if err != nil {
 		return fmt.Errorf("--store: %w", err)
 	}

@@ -42,18 +42,14 @@ type Options struct {
 	Instances int
 	// Logger gets one line for each change of state; nil means slog.Default().
 	Logger *slog.Logger
-	// Observe, if set, is told of each "take", "adjust" and "reset" that goes
-	// to the shared store for a caller, on that caller's goroutine.
-	Observe func(call string, took time.Duration, err error)
 }
 
 // Store is a store.Store whose Take fails only when its context ends, and
 // whose Adjust never does.
 type Store struct {
-	shared  Shared
-	local   store.Store
-	log     *slog.Logger
-	observe func(string, time.Duration, error)
+	shared Shared
+	local  store.Store
+	log    *slog.Logger
 
 	refusals refusals
 	ledger   ledger
@@ -78,7 +74,7 @@ type Store struct {
 // that fails, the Store starts degraded.
 func New(shared Shared, local store.Store, o Options) *Store {
 	s := &Store{
-		shared: shared, local: local, log: cmp.Or(o.Logger, slog.Default()), observe: o.Observe,
+		shared: shared, local: local, log: cmp.Or(o.Logger, slog.Default()),
 		since: time.Now(), id: rand.Text(), alarm: make(chan struct{}, 1),
 	}
 	s.shares.Store(&shares{instances: int64(max(o.Instances, 1))})
@@ -101,9 +97,8 @@ func (s *Store) Take(ctx context.Context, now int64, ops []store.Op) error {
 	if answered {
 		return nil
 	}
-	start := s.begin()
 	err := s.shared.Take(ctx, now, ops)
-	s.end(ctx, "take", start, err)
+	s.note(ctx, err)
 	switch {
 	case err == nil:
 		s.refusals.learn(now, ops, known)
@@ -131,7 +126,7 @@ func (s *Store) Adjust(ctx context.Context, now int64, ops []store.Op) error {
 	for i := range ops {
 		op := &ops[i]
 		if op.Delta < 0 {
-			s.refusals.forget(op)
+			s.refusals.refund(op)
 		}
 		if op.Result.Local {
 			s.ledger.amend(op)
@@ -145,9 +140,8 @@ func (s *Store) Adjust(ctx context.Context, now int64, ops []store.Op) error {
 	}
 	err := ErrNotApplied
 	if !s.degraded.Load() {
-		start := s.begin()
 		err = s.shared.Adjust(ctx, now, remote)
-		s.end(ctx, "adjust", start, err)
+		s.note(ctx, err)
 	}
 	if err != nil {
 		s.ledger.postpone(remote, err)
@@ -155,25 +149,19 @@ func (s *Store) Adjust(ctx context.Context, now int64, ops []store.Op) error {
 	return nil
 }
 
-// Reset implements store.Store. In an outage it resets this instance alone,
-// and says so in its error.
+// Reset implements store.Store. In an outage it fails, and frees nobody.
 func (s *Store) Reset(ctx context.Context, ops []store.Op) error {
-	s.ledger.forget(ops)
-	err := ErrNotApplied
-	if !s.degraded.Load() {
-		start := s.begin()
-		err = s.shared.Reset(ctx, ops)
-		s.end(ctx, "reset", start, err)
-	} else if cause := s.State().LastError; cause != nil {
-		err = cause
+	if state := s.State(); state.Degraded {
+		return fmt.Errorf("the store is out of reach: %w", state.LastError)
 	}
+	if err := s.shared.Reset(ctx, ops); err != nil {
+		return fmt.Errorf("the store did not confirm the reset: %w", err)
+	}
+	s.ledger.forget(ops)
 	for i := range ops {
 		s.refusals.forget(&ops[i])
 	}
-	if err != nil {
-		err = fmt.Errorf("reset on this instance only, as the store failed: %w", err)
-	}
-	return errors.Join(err, s.local.Reset(ctx, ops))
+	return s.local.Reset(ctx, ops)
 }
 
 // Secret implements store.Store.
@@ -191,18 +179,8 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
-func (s *Store) begin() (start time.Time) {
-	if s.observe != nil {
-		start = time.Now()
-	}
-	return start
-}
-
-// end takes note of a call to the shared store.
-func (s *Store) end(ctx context.Context, call string, start time.Time, err error) {
-	if s.observe != nil {
-		s.observe(call, time.Since(start), err)
-	}
+// note takes note of how a call to the shared store ended.
+func (s *Store) note(ctx context.Context, err error) {
 	switch {
 	case err == nil:
 		if s.failures.Load() != 0 {

@@ -122,7 +122,7 @@ func (s *Store) takeAlone(ctx context.Context, now int64, ops []store.Op) error 
 		op.Result = s.prejudge(ctx, now, op)
 		refused[op.Mode] = refused[op.Mode] || op.Result.Refused
 	}
-	passes := func(op *store.Op) bool { return op.Mode != store.Peek && !refused[store.Enforce] && !refused[op.Mode] }
+	passes := func(op *store.Op) bool { return !refused[store.Enforce] && !refused[op.Mode] }
 	counted := func(op *store.Op) bool { return !op.Result.Refused && op.Limit.OnFailure == store.FailLocal }
 
 	scratch, shares, skew := borrowOps(), s.shares.Load(), s.skew.Load()
@@ -164,6 +164,8 @@ func (s *Store) takeAlone(ctx context.Context, now int64, ops []store.Op) error 
 func (s *Store) prejudge(ctx context.Context, now int64, op *store.Op) store.Result {
 	limit := op.Limit
 	switch {
+	case op.Mode == store.Peek: // it asks about the fleet's count, which a share does not tell
+		return unavailable
 	case limit.Kind != store.Backoff && op.Amount > limit.Capacity():
 		return store.Result{Refused: true, Firm: true, Wait: limit.Period}
 	case limit.OnFailure == store.FailRefuse:

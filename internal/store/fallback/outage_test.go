@@ -218,15 +218,19 @@ func TestFleetFindsItsSize(t *testing.T) {
 	})
 }
 
-func TestResetInAnOutageSaysItWasLocal(t *testing.T) {
-	run(t, 1, func(r *rig) {
-		op := limit(store.Window, 3)
+func TestLookAndResetFailInAnOutage(t *testing.T) {
+	run(t, 3, func(r *rig) {
+		op := limit(store.Window, 30)
 		r.cut()
-		r.admitted(r.a, op, 5)
+		r.admitted(r.a, op, 20)
+		for _, look := range []store.Op{op, onFailure(store.FailAllow, limit(store.Window, 30))} {
+			look.Mode = store.Peek
+			want(r, "look", r.try(r.a, look), unavailable)
+		}
 		want(r, "error", errors.Is(r.a.Reset(r.Context(), []store.Op{op}), errDown), true)
-		want(r, "admitted", r.admitted(r.a, op, 1), 1)
+		want(r, "admitted", r.admitted(r.a, op, 1), 0)
 		r.mend()
-		want(r, "left", r.left(op), 2)
+		want(r, "left", r.left(op), 20)
 	})
 }
 

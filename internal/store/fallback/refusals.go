@@ -14,8 +14,8 @@ const (
 	// renewAfter sends one request ahead, so that a flood does not arrive at
 	// the store all together when its refusal goes stale.
 	renewAfter = freshFor * 9 / 10
-	// maxDetours is how many larger amounts learn their exact wait from the
-	// store during the life of one refusal. The rest get one that is sure to do.
+	// maxDetours is how many requests of one flood may ask the store for their
+	// exact wait: those with a larger amount, or with a counter not met before.
 	maxDetours = 2
 
 	refusalShards    = 64
@@ -59,14 +59,36 @@ type answer struct {
 // ends is when the answer is of no more use.
 func (a *answer) ends() int64 { return a.at + max(a.result.Wait.Microseconds(), freshFor) }
 
+func (a *answer) live(now int64) bool { return a != nil && now > a.at-freshFor && now < a.ends() }
+
 // speaksFor reports whether a is about op's limit as it now stands.
 func (a *answer) speaksFor(now int64, op *store.Op) bool {
-	return a != nil && now > a.at-freshFor && now < a.ends() && (a.limit == op.Limit || *a.limit == *op.Limit)
+	return a.live(now) && (a.limit == op.Limit || *a.limit == *op.Limit)
+}
+
+// eased reports whether limit may admit what the one that a is about refused.
+func (a *answer) eased(limit *store.Limit) bool {
+	old := a.limit
+	return limit.Max > old.Max || limit.Burst > old.Burst ||
+		limit.Period < old.Period || limit.Ban < old.Ban || limit.Start < old.Start || limit.Cap < old.Cap
+}
+
+// detour reports whether one more request may ask the store.
+func (a *answer) detour() bool {
+	a.detours = min(a.detours+1, maxDetours+1)
+	return a.detours <= maxDetours
 }
 
 // refuses reports whether op, its member aside, fits no better than what was refused.
 func (a *answer) refuses(now int64, op *store.Op) bool {
 	return a.result.Refused && op.Amount >= a.amount && now < a.at+a.result.Wait.Microseconds()
+}
+
+// bans reports whether a ban runs that refuses any amount. With nothing
+// remaining, Reset lasts at least as long as the ban.
+func (a *answer) bans(now int64) bool {
+	r := &a.result
+	return a.limit.Ban > 0 && r.Firm && r.Remaining == 0 && now < a.at+min(r.Reset, r.Wait).Microseconds()
 }
 
 // resultFor brings the result up to now, and up to op's amount.
@@ -106,7 +128,8 @@ func (m *refusals) with(op *store.Op, f func(answers map[uint64]*answer, counter
 // answer writes every result and reports true, if the store is sure to refuse
 // an Enforce op. Known reports whether anything is remembered about ops.
 func (m *refusals) answer(now int64, ops []store.Op) (answered, known bool) {
-	renew := false
+	var refuser *store.Op
+	renew, met := false, 0
 	for i := range ops {
 		op := &ops[i]
 		m.with(op, func(answers map[uint64]*answer, counter uint64) {
@@ -116,25 +139,32 @@ func (m *refusals) answer(now int64, ops []store.Op) (answered, known bool) {
 			if !a.speaksFor(now, op) || a.result.Refused && (!a.refuses(now, op) || a.member != memberOf(op)) {
 				return
 			}
+			met++
 			op.Result = a.resultFor(now, op)
 			switch {
 			case op.Mode != store.Enforce || now >= a.stale:
-			case op.Amount > a.amount && a.detours < maxDetours:
-				a.detours++
+			case op.Amount > a.amount && a.detour():
 			case now >= a.at+renewAfter && !a.renewing:
 				a.renewing, renew = true, true
 			default:
-				answered = true
+				refuser = op
 			}
 		})
 	}
-	return answered && !renew, known
+	answered = refuser != nil && !renew
+	if answered && met < len(ops) { // another counter may refuse for longer
+		m.with(refuser, func(answers map[uint64]*answer, counter uint64) {
+			a := answers[counter]
+			answered = a != nil && !a.detour()
+		})
+	}
+	return answered, known
 }
 
 // standing returns the refusal that op last met, if its wait is not over.
 func (m *refusals) standing(now int64, op *store.Op) (r store.Result, ok bool) {
 	m.with(op, func(answers map[uint64]*answer, counter uint64) {
-		if a := answers[counter]; a.speaksFor(now, op) && a.refuses(now, op) {
+		if a := answers[counter]; a.live(now) && !a.eased(op.Limit) && (a.refuses(now, op) || a.bans(now)) {
 			r, ok = a.resultFor(now, op), true
 		}
 	})
@@ -161,14 +191,19 @@ func (m *refusals) learn(now int64, ops []store.Op, known bool) {
 				return
 			}
 			if !refused {
-				delete(answers, counter)
+				if !op.Result.Refused { // a look at an offender frees nobody
+					delete(answers, counter)
+				}
 				return
 			}
+			next := answer{limit: op.Limit, amount: op.Amount, member: memberOf(op), result: op.Result, at: now, stale: now + freshness(op)}
 			if a == nil {
 				a = makeRoom(answers)
 				answers[counter] = a
+			} else if now < a.stale { // the flood goes on
+				next.detours = a.detours
 			}
-			*a = answer{limit: op.Limit, amount: op.Amount, member: memberOf(op), result: op.Result, at: now, stale: now + freshness(op)}
+			*a = next
 		})
 	}
 }
@@ -221,6 +256,18 @@ func makeRoom(answers map[uint64]*answer) *answer {
 	}
 	delete(answers, name)
 	return victim
+}
+
+// refund takes note of a charge that comes back. A firm refusal allowed for
+// every held charge, so it still stands in an outage, though its wait may shrink.
+func (m *refusals) refund(op *store.Op) {
+	m.with(op, func(answers map[uint64]*answer, counter uint64) {
+		if a := answers[counter]; a != nil && a.result.Firm && op.Held && op.Limit.Kind != store.Set {
+			a.stale = 0
+		} else {
+			delete(answers, counter)
+		}
+	})
 }
 
 func (m *refusals) forget(op *store.Op) {

@@ -16,7 +16,7 @@ func TestFloodCostsACallASecondAndIsToldTheTruth(t *testing.T) {
 		other := named("other", limit(store.Window, 100))
 		r.try(r.a, other)
 		r.admitted(r.a, op, 30)
-		first, start, calls := r.try(r.a, op), time.Now(), r.calls()
+		first, start, calls := r.take(r.a, op, other)[0].Result, time.Now(), r.calls()
 		for range 1000 {
 			time.Sleep(10 * time.Millisecond)
 			ops := r.take(r.a, op, other)
@@ -37,6 +37,69 @@ func TestFloodOfVaryingCostsIsCheapToo(t *testing.T) {
 			want(r, "wait", r.try(r.a, costing(cost+1, op)).Wait, time.Hour)
 		}
 		want(r, "calls", r.calls()-calls, 1+maxDetours)
+	})
+}
+
+func TestRememberedRefusalTellsAnotherLimitsLongerWait(t *testing.T) {
+	run(t, 2, func(r *rig) {
+		address, account := limit(store.Window, 1), named("account", limit(store.Window, 1))
+		address.Limit.Period = time.Minute
+		r.try(r.fleet[1], account)
+		r.admitted(r.a, address, 5)
+		for range 5 {
+			want(r, "wait", r.take(r.a, address, account)[1].Result.Wait, time.Hour)
+		}
+	})
+}
+
+func TestFloodOfVaryingAccountsIsCheapToo(t *testing.T) {
+	run(t, 1, func(r *rig) {
+		address, account := limit(store.Window, 1), named("account", limit(store.Window, 1))
+		r.admitted(r.a, address, 2)
+		calls := r.calls()
+		for i := range 1000 {
+			time.Sleep(10 * time.Millisecond)
+			account.Key = fmt.Append(nil, i)
+			want(r, "refused", r.take(r.a, address, account)[0].Result.Refused, true)
+		}
+		want(r, "calls in 10 s", r.calls()-calls, 11+maxDetours)
+	})
+}
+
+func TestLookAtAnOffenderAsksTheStoreAndFreesNobody(t *testing.T) {
+	eachKind(t, 2, func(r *rig, op store.Op) {
+		r.admitted(r.fleet[1], op, 30)
+		r.admitted(r.a, op, 1)
+		look, calls := op, r.calls()
+		look.Mode = store.Peek
+		want(r, "refused", r.try(r.a, look).Refused, true)
+		want(r, "calls", r.calls()-calls, 1)
+		r.cut()
+		want(r, "admitted in an outage", r.admitted(r.a, op, 5), 0)
+	})
+}
+
+func TestOnlyAnEasedLimitFreesAnOffenderInAnOutage(t *testing.T) {
+	eachKind(t, 2, func(r *rig, op store.Op) {
+		r.admitted(r.fleet[1], op, 30)
+		r.admitted(r.a, op, 1)
+		r.cut()
+		want(r, "under a lower limit", r.admitted(r.a, limit(op.Limit.Kind, 20), 5), 0)
+		want(r, "under a higher one", r.admitted(r.a, limit(op.Limit.Kind, 60), 5), 5)
+	})
+}
+
+func TestRefundLiftsNoBanInAnOutage(t *testing.T) {
+	run(t, 2, func(r *rig) {
+		op := limit(store.Window, 30)
+		op.Limit.Ban = 24 * time.Hour
+		running := r.take(r.a, held(op))[0]
+		r.admitted(r.fleet[1], op, 29)
+		want(r, "wait", r.try(r.a, costing(2, op)).Wait, op.Limit.Ban)
+		r.cut()
+		r.adjust(r.a, running, -1)
+		want(r, "admitted", r.admitted(r.a, costing(2, op), 5), 0)
+		want(r, "admitted at a smaller cost", r.admitted(r.a, op, 5), 0)
 	})
 }
 

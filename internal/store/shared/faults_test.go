@@ -3,6 +3,8 @@ package shared
 import (
 	"bytes"
 	"log/slog"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -179,18 +181,13 @@ func TestStartsDegradedAndAgreesOnTheSecretLater(t *testing.T) {
 	}
 }
 
-func TestFloodCostsAboutACallASecond(t *testing.T) {
-	t.Parallel()
-	var calls atomic.Int64
-	s := open(t, redistest.Start(t).URL, Options{Observe: func(string, time.Duration, error) { calls.Add(1) }})
-	admitted(t, "flood", s)
-	before, start := calls.Load(), time.Now()
-	for range 100_000 {
-		if !try(t, s, "flood", store.Enforce).Refused {
-			t.Fatal("the flood got through")
-		}
+func TestLocalStoreKeepsToItsCap(t *testing.T) {
+	s := open(t, "unix://"+filepath.Join(t.TempDir(), "absent"), Options{MaxKeys: 100})
+	try(t, s, "first", store.Enforce)
+	for i := range 1000 {
+		try(t, s, strconv.Itoa(i), store.Enforce)
 	}
-	if n, most := calls.Load()-before, 2+int64(time.Since(start)/(900*time.Millisecond)); before < 31 || n > most {
-		t.Errorf("%d calls before the flood, and %d in it", before, n)
+	if r := try(t, s, "first", store.Enforce); !r.Local || r.Remaining != 29 {
+		t.Errorf("the oldest key was not forgotten: %+v", r)
 	}
 }

@@ -21,17 +21,15 @@ import (
 // DefaultTimeout is the Timeout of zero Options.
 const DefaultTimeout = redis.DefaultTimeout
 
-// localKeys caps the local store at 64 MB.
-const localKeys = 1_000_000
-
 // Options configure a Store. The zero value is ready to use.
 type Options struct {
 	// Timeout is the longest that a request waits for the store.
 	Timeout time.Duration
-	// Instances, Logger and Observe are those of fallback.Options.
+	// MaxKeys caps the local store, which stands in during an outage.
+	MaxKeys int
+	// Instances and Logger are those of fallback.Options.
 	Instances int
 	Logger    *slog.Logger
-	Observe   func(call string, took time.Duration, err error)
 }
 
 // State is what Store.State returns.
@@ -58,8 +56,8 @@ func Open(url string, o Options) (*Store, error) {
 	}
 	log := cmp.Or(o.Logger, slog.Default()).With("store", remote.Address())
 	warnOfEviction(remote.Client(), log)
-	local := memory.New(memory.Options{MaxKeys: localKeys})
-	return &Store{fallback.New(remote, local, fallback.Options{Instances: o.Instances, Logger: log, Observe: o.Observe}), remote}, nil
+	local := memory.New(memory.Options{MaxKeys: o.MaxKeys, Now: memory.SystemClock()})
+	return &Store{fallback.New(remote, local, fallback.Options{Instances: o.Instances, Logger: log}), remote}, nil
 }
 
 // warnOfEviction keeps quiet if the server will not say.
