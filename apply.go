@@ -12,7 +12,7 @@ import (
 func (e *evaluation) apply(r *rule) {
 	var known bool
 	if !e.light {
-		if r.Require != nil || r.Form != nil || e.req.Door >= DoorProxy {
+		if r.Require != nil || r.Form != nil || e.req.Door >= DoorProxy || e.lacksBody() {
 			e.screen(r)
 		}
 		known = r.account != nil && e.knownDevice(r)

@@ -161,11 +161,11 @@ func (e *evaluation) decide(d *Decision) error {
 	}
 	if e.req.Rule == "" {
 		e.applyRoutes()
-	} else if r := e.plan.named[e.req.Rule]; r != nil {
-		e.exact = true
-		e.apply(r)
 	} else {
-		return fmt.Errorf("the policy has no rule named %q", e.req.Rule)
+		e.applyNamed(e.req.Rule)
+	}
+	if e.req.Also != nil {
+		e.applyAlso()
 	}
 	if e.err != nil {
 		return e.err

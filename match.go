@@ -2,12 +2,40 @@ package aforo
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/aforo-go/aforo/internal/human"
 	"github.com/aforo-go/aforo/internal/route"
 )
+
+// applyNamed applies a rule whatever its routes say.
+func (e *evaluation) applyNamed(name string) {
+	r := e.plan.named[name]
+	if r == nil {
+		e.fail(fmt.Errorf("the policy has no rule named %q", name))
+		return
+	}
+	e.match, e.exact, e.light = nil, true, false
+	e.apply(r)
+}
+
+// applyAlso applies the request's further rules, each at its own cost.
+func (e *evaluation) applyAlso() {
+	cost := e.req.Cost
+	for i, also := range e.req.Also {
+		if r := e.plan.named[also.Rule]; r != nil && e.req.Rule == "" && len(r.Routes) > 0 {
+			e.fail(fmt.Errorf("the rule %q has routes, so asking by path and by its name could charge it twice", also.Rule))
+		} else if also.Rule == e.req.Rule || slices.ContainsFunc(e.req.Also[:i], func(n NamedRule) bool { return n.Rule == also.Rule }) {
+			e.fail(fmt.Errorf("the rule %q is named twice", also.Rule))
+		}
+		e.req.Cost = also.Cost
+		e.applyNamed(also.Rule)
+	}
+	e.req.Cost = cost
+}
 
 // applyRoutes applies every rule that the request matches.
 func (e *evaluation) applyRoutes() {
@@ -50,7 +78,7 @@ func (e *evaluation) choose(r *rule, matches []route.Match) bool {
 		exact = exact && m.Exact
 		switch {
 		case !met:
-		case role == roleExcept && exact:
+		case role == roleExcept && exact && (m.Pattern.Method == "" || !e.hidesMethod()):
 			return false
 		case role == roleRoute && (chosen == nil || exact):
 			chosen, e.exact = m, exact
@@ -58,6 +86,15 @@ func (e *evaluation) choose(r *rule, matches []route.Match) bool {
 	}
 	e.match = chosen
 	return chosen != nil
+}
+
+// hidesMethod reports whether a form that the door cannot see may override the method.
+func (e *evaluation) hidesMethod() bool {
+	if e.req.http != nil || e.req.Door == DoorLog || e.req.Method != http.MethodPost {
+		return false
+	}
+	other, _ := e.input().Meets(&route.Pattern{Method: http.MethodDelete})
+	return other
 }
 
 // trustsStatus reports whether the answer to an exact request can earn it something.

@@ -84,18 +84,52 @@ func TestOverrideInJSONReachesItsRule(t *testing.T) {
 	s.expect(call{line: "POST /x", body: `{"_method":"DELETE"}`}, 429)
 }
 
-func TestDoorWithoutABodyTakesAPostAtItsWord(t *testing.T) {
+func TestAFormThatTheDoorCannotSeeMayHaveAnyMethod(t *testing.T) {
 	s := newSite(t, `
 rules:
-  rest:   {route: /*, except: POST /x, by: ip, limit: 0/1m}
+  rest:   {route: /*, except: [POST /hook, /open, /x], by: ip, limit: 0/1m}
   delete: {route: DELETE /x, by: ip, limit: 0/1m}`)
-	for contentType, want := range map[string]string{"application/json": "", "application/x-www-form-urlencoded": "delete"} {
+	const form = "application/x-www-form-urlencoded"
+	for _, c := range []struct{ path, contentType, want string }{
+		{"/x", "application/json", ""},
+		{"/x", form, "delete"},
+		{"/hook", "application/json", ""},
+		{"/hook", form, "rest"},
+		{"/open", form, ""},
+	} {
 		d, err := s.limiter.Decide(t.Context(), aforo.Request{
-			Method: "POST", Target: "/x", Header: http.Header{"Content-Type": {contentType}},
+			Method: "POST", Target: c.path, Header: http.Header{"Content-Type": {c.contentType}},
 			Keys: []aforo.KeyValue{aforo.Key("ip", "192.0.2.1")}, Door: aforo.DoorProxy,
 		})
-		if err != nil || d.Allowed != (want == "") || !d.Allowed && d.Limit != want {
-			t.Errorf("%s: refused by %q, %v; want %q", contentType, d.Limit, err, want)
+		if err != nil || d.Limit != c.want {
+			t.Errorf("%+v: refused by %q, %v", c, d.Limit, err)
+		}
+	}
+}
+
+func TestSeveralNamedRulesAreAllOrNothing(t *testing.T) {
+	s := newSite(t, `
+rules:
+  page:  {route: /page, by: all, limit: 3/1h}
+  small: {cost: 1, by: all, limit: 10/1h, count: cost}
+  large: {cost: 1, by: all, limit: 100/1h, count: cost}`)
+	ask := func(rule string, also ...aforo.NamedRule) (aforo.Decision, error) {
+		return s.limiter.Decide(t.Context(), aforo.Request{Rule: rule, Method: "GET", Target: "/page", Also: also})
+	}
+	small, large := aforo.NamedRule{Rule: "small", Cost: 2}, aforo.NamedRule{Rule: "large", Cost: 60}
+	for _, want := range []bool{true, false, false} {
+		if d, err := ask("", small, large); err != nil || d.Allowed != want {
+			t.Fatalf("%+v, %v", d, err)
+		}
+	}
+	for rule, also := range map[string][]aforo.NamedRule{"": {{Rule: "page"}}, "small": {small}, "page": {small, small}, "large": {{Rule: "none"}}} {
+		if _, err := ask(rule, also...); err == nil {
+			t.Errorf("%q with %v gave no error", rule, also)
+		}
+	}
+	for rule, left := range map[string]int64{"page": 1, "small": 7, "large": 39} {
+		if d, err := ask(rule); err != nil || d.Remaining != left {
+			t.Errorf("%s has %d left, want %d: %v", rule, d.Remaining, left, err)
 		}
 	}
 }

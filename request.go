@@ -23,13 +23,23 @@ type Request struct {
 	Peer netip.Addr
 
 	// Keys are values vouched for by the caller. They replace the keys' sources.
+	// With a Target, they must hold every key that is read from the body: "" if
+	// the body has none.
 	Keys []KeyValue
 	// Cost, if positive, replaces the rule's cost.
 	Cost int64
+	// Also names further rules, which are counted all or nothing with the rest.
+	Also []NamedRule
 
 	Door Door
 
 	http *http.Request // set by Middleware, the one door that has a body
+}
+
+// NamedRule is a rule that a [Request] asks about, with a cost as in [Request.Cost].
+type NamedRule struct {
+	Rule string
+	Cost int64
 }
 
 // Door says what the caller of [Limiter.Decide] can see and do. A rule that

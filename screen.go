@@ -40,6 +40,9 @@ func (e *evaluation) screen(r *rule) {
 	case slices.Contains(r.Require, policy.Human):
 		e.failDoor(r, "a challenge page")
 	}
+	if e.lacksBody() {
+		e.needBodyKeys(r)
+	}
 
 	for _, k := range r.require {
 		switch v := e.value(k); v.state {
@@ -77,6 +80,35 @@ func authenticate(k *policy.Key) string {
 func (e *evaluation) failDoor(r *rule, need string) {
 	if need != "" {
 		e.fail(fmt.Errorf("%w %q: it needs %s; send its routes through the gateway or the middleware", ErrDoor, r.Name, need))
+	}
+}
+
+// lacksBody reports whether code describes a client's request, less its body.
+func (e *evaluation) lacksBody() bool {
+	return e.req.http == nil && e.req.Door < DoorProxy && e.req.Target != ""
+}
+
+// needBodyKeys fails if r enforces a key in the body that the caller left out.
+// It would be counted by address, or read from a query that the application ignores.
+func (e *evaluation) needBodyKeys(r *rule) {
+	need := func(keys ...*key) {
+		for _, k := range keys {
+			if !k.isDeclared() || !k.declared.InBody {
+				continue
+			}
+			if _, ok := e.supplied(k.name); !ok {
+				e.fail(fmt.Errorf(`%w %q: the key %q is in the request's body, which aforo does not see here; supply it, as "" if the request has none`, ErrDoor, r.Name, k.name))
+			}
+		}
+	}
+	if !r.shadow {
+		need(r.require...)
+	}
+	for _, lim := range r.limits {
+		if !lim.shadow {
+			need(lim.by...)
+			need(lim.distinct)
+		}
 	}
 }
 
