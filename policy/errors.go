@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/aforo-go/aforo/internal/slip"
 )
 
 // Error is one mistake in a policy.
@@ -104,34 +104,9 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// closest returns the choice that word is most likely a slip for, or "".
-func closest(word string, choices []string) string {
-	if len(word) > 2*utf8.UTFMax*maxName {
-		return ""
-	}
-	plain := strings.NewReplacer("_", "", "-", "", " ", "")
-	word = plain.Replace(strings.ToLower(word))
-	best, least := "", min(2, (len(word)+1)/3)+1
-	for _, choice := range choices {
-		if d := slips(word, plain.Replace(strings.ToLower(choice))); d < least {
-			best, least = choice, d
-		}
-	}
-	return best
-}
-
-// slips counts the edits between two words. Swapping two letters is one.
-func slips(a, b string) int {
-	d := levenshtein.ComputeDistance(a, b)
-	if d == 2 && slices.Equal(slices.Sorted(slices.Values([]rune(a))), slices.Sorted(slices.Values([]rune(b)))) {
-		return 1
-	}
-	return d
-}
-
 // suggest returns the remedy for a word that is not among choices.
 func suggest(word string, choices []string) string {
-	if best := closest(word, choices); best != "" {
+	if best := slip.Closest(word, choices); best != "" {
 		return "did you mean " + quote(best) + "?"
 	}
 	return "use " + oneOf(choices)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/aforo-go/aforo/internal/slip"
 )
 
 // A shape is one way of writing a T in a file. It both reads the value and
@@ -199,7 +201,7 @@ func object[T any](expected string, fields ...field[T]) shape[T] {
 			}
 			r.add(e.pos, "unknown field %s; %s", quote(e.name), unknownFieldRemedy(e, names))
 			// Reading a slip as the field that was meant finds the mistakes inside it too.
-			if i := slices.Index(names, closest(e.name, names)); i >= 0 && !given[i] && e.value.kind != emptyNode {
+			if i := slices.Index(names, slip.Closest(e.name, names)); i >= 0 && !given[i] && e.value.kind != emptyNode {
 				given[i] = true
 				fields[i].read(r, e.value, into)
 			} else {
@@ -213,7 +215,7 @@ func unknownFieldRemedy(e entry, names []string) string {
 	switch {
 	case strings.Contains(e.name, ":"):
 		return "put a space after the colon"
-	case e.value.kind == emptyNode && closest(e.name, names) == "":
+	case e.value.kind == emptyNode && slip.Closest(e.name, names) == "":
 		return "if it belongs to the value before it, write a list as [a, b] and a number without commas"
 	}
 	return suggest(e.name, names)

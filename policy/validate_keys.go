@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/aforo-go/aforo/internal/keys/fold"
+	"github.com/aforo-go/aforo/internal/slip"
 )
 
 const missingAddress = "address"
@@ -73,7 +74,7 @@ func (c *checker) source(field *string, kinds ...string) {
 	kind, name, _ := strings.Cut(*field, ".")
 	switch {
 	case !slices.Contains(kinds, kind):
-		if near := closest(kind, kinds); near != "" && name != "" {
+		if near := slip.Closest(kind, kinds); near != "" && name != "" {
 			c.fail(field, "unknown source %s; did you mean %s?", quote(*field), quote(near+"."+name))
 			return
 		}
@@ -109,7 +110,7 @@ func (c *checker) useKey(field *string, also ...string) *Key {
 		return nil
 	}
 	kind, _, _ := strings.Cut(name, ".")
-	switch near := closest(name, slices.Concat(c.keyNames, also)); {
+	switch near := slip.Closest(name, slices.Concat(c.keyNames, also)); {
 	case near != "":
 		c.fail(field, "unknown key %s; did you mean %s?", quote(name), quote(near))
 	case usualKeys[name] != "":

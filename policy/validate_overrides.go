@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/aforo-go/aforo/internal/keys/fold"
+	"github.com/aforo-go/aforo/internal/slip"
 )
 
 var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
@@ -114,7 +115,7 @@ func (c *checker) target(change *Change) (target, bool) {
 	switch r := c.targets[name].rule; {
 	case r == nil:
 		remedy := "write RULE.LIMIT, or a rule's name"
-		if near := closest(change.Limit, c.targetNames); near != "" {
+		if near := slip.Closest(change.Limit, c.targetNames); near != "" {
 			remedy = "did you mean " + quote(near) + "?"
 		}
 		c.fail(&change.Limit, "unknown limit %s; %s", quote(change.Limit), remedy)

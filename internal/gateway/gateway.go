@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/boundedlog"
 )
 
 const (
@@ -65,7 +66,7 @@ func New(limiter *aforo.Limiter, upstream *url.URL, logger *slog.Logger) *Gatewa
 	g := &Gateway{
 		upstream: &url.URL{Scheme: upstream.Scheme, Host: upstream.Host},
 		logger:   logger,
-		failures: boundedLog(logger),
+		failures: boundedlog.New(logger, "request failed"),
 		transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
 			Protocols:             new(http.Protocols),

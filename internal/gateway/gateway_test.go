@@ -1,10 +1,8 @@
 package gateway
 
 import (
-	"bytes"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -181,15 +179,6 @@ func TestHTTP2AndTrailersPassBothWays(t *testing.T) {
 	defer res.Body.Close()
 	equal(t, "body", string(must(io.ReadAll(res.Body))), "hello")
 	equal(t, "trailer", res.Trailer.Get("Grpc-Status"), "HTTP/2.0 trailers")
-}
-
-func TestAFloodOfErrorsMakesFewLines(t *testing.T) {
-	var out bytes.Buffer
-	log := boundedLog(slog.New(slog.NewTextHandler(&out, nil)))
-	for range 1000 {
-		log.Print("two\nlines")
-	}
-	equal(t, "lines", strings.Count(out.String(), "\n"), 5)
 }
 
 func TestATargetThatIsNoPathIsNotPassedOn(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/aforo-go/aforo/internal/boundedlog"
 )
 
 // maxHeader caps a request's first line and headers together. net/http lets up
@@ -57,7 +59,7 @@ func newServer(handler http.Handler, config *tls.Config, logger *slog.Logger, p 
 		ReadHeaderTimeout: p.header,
 		IdleTimeout:       p.idle,
 		MaxHeaderBytes:    maxHeader,
-		ErrorLog:          boundedLog(logger),
+		ErrorLog:          boundedlog.New(logger, "request failed"),
 		BaseContext:       func(net.Listener) context.Context { return base },
 	}
 	s.http.Protocols.SetHTTP1(true)
