@@ -10,8 +10,9 @@ import (
 // it points to are valid only during the call.
 type Event struct {
 	Time time.Time
-	// Outcome is set for a settlement, and then nothing below is.
+	// Outcome and the Ticket that it settles are set for a settlement, and then nothing below is.
 	Outcome *Outcome
+	Ticket  Ticket
 
 	Request  *Request
 	Client   netip.Addr
@@ -44,9 +45,10 @@ type Check struct {
 func (c *Check) Keys() []KeyValue { return describe(c.by, c.key) }
 
 // Keys returns the request's value for each declared key that can be had without
-// reading more of it: secrets as digests, and "" for a key that is missing.
-// Names that start with "aforo." are there for replay: with [DoorLog], these
-// keys give the verdict again.
+// reading more of it: secrets as digests, and "" for a key that is empty or
+// absent. An invalid request's absent keys are left out, since no address stood
+// in for them. Names that start with "aforo." are there for replay: with
+// [DoorLog], these keys give the verdict again.
 func (ev *Event) Keys() []KeyValue {
 	e := ev.evaluation
 	if e == nil {
@@ -64,11 +66,15 @@ func (ev *Event) Keys() []KeyValue {
 		case v == nil || v.match != nil: // a parameter is in the path, and differs by rule
 		case v.state == present:
 			out = append(out, Key(k.name, string(v.text())))
-		case v.state == empty || v.state == absent:
+		case v.state == empty, v.state == absent && !ev.invalid():
 			out = append(out, Key(k.name, ""))
 		}
 	}
 	return append(out, e.facts...)
+}
+
+func (ev *Event) invalid() bool {
+	return slices.ContainsFunc(ev.Checks, func(c Check) bool { return c.Verdict == Invalid && !c.Shadow })
 }
 
 var byAddress = []*key{keyIP}

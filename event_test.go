@@ -69,3 +69,26 @@ func TestLogWithoutAKeyLeavesItsLimitOut(t *testing.T) {
 	}
 	equal(t, "checks", got, "otp.account unknown\notp.address allowed\n")
 }
+
+func TestEventKeysLeaveOutAKeyWhoseAbsenceWasRejected(t *testing.T) {
+	var got []aforo.KeyValue
+	s := newSiteWith(t, loginPolicy, aforo.Options{Observe: observe(func(e *aforo.Event) { got = append(got, e.Keys()...) })})
+	s.expect(call{line: "POST /login", body: "password=x"}, 400)
+	equal(t, "absent", slices.Contains(got, aforo.Key("email", "")), false)
+	s.expect(call{line: "POST /login", body: "email=&password=x"}, 200)
+	equal(t, "empty", slices.Contains(got, aforo.Key("email", "")), true)
+}
+
+func TestASettlementNamesItsTicket(t *testing.T) {
+	var settled []byte
+	s := newSiteWith(t, `rules: {job: {by: all, concurrent: 1}}`, aforo.Options{Observe: observe(func(e *aforo.Event) {
+		settled, _ = e.Ticket.MarshalText()
+	})})
+	d, err := s.limiter.Decide(t.Context(), aforo.Request{Rule: "job", Door: aforo.DoorRemote})
+	equal(t, "decide", err, nil)
+	issued, _ := d.Ticket.MarshalText()
+	equal(t, "settle", s.limiter.Settle(t.Context(), d.Ticket, aforo.Outcome{}), nil)
+	if len(issued) == 0 || string(settled) != string(issued) {
+		t.Errorf("settled %q, issued %q", settled, issued)
+	}
+}

@@ -66,7 +66,7 @@ func (l *Limiter) Settle(ctx context.Context, t Ticket, o Outcome) error {
 
 // tab holds the charges of one request that are still to be settled.
 type tab struct {
-	// text is set if the ticket travels, and then nothing else is.
+	// text is set if the ticket travels, and then nothing else is until it is redeemed.
 	text string
 	// prompt is the part of the reservations that is a model's prompt.
 	prompt int64
@@ -150,7 +150,7 @@ func (l *Limiter) closeTab(ctx context.Context, t *tab, o Outcome) error {
 		for _, it := range t.items {
 			seen.Cost = cmp.Or(seen.Cost, it.cost)
 		}
-		l.observe(ctx, &Event{Time: time.UnixMicro(l.now()), Outcome: &seen})
+		l.observe(ctx, &Event{Time: time.UnixMicro(l.now()), Outcome: &seen, Ticket: Ticket{t}})
 	}
 	return l.adjustLocked(ctx, t, o, func(*limit) bool { return true })
 }

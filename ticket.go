@@ -93,7 +93,7 @@ func (l *Limiter) redeem(ctx context.Context, text string) (*tab, error) {
 		return nil, ErrSettled
 	}
 
-	t, limits := &tab{}, l.plan.Load().limits
+	t, limits := &tab{text: text}, l.plan.Load().limits
 	for _, s := range sealed.Items {
 		lim := limits[s.Limit]
 		if lim == nil || !lim.settles() {
