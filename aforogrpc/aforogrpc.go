@@ -34,8 +34,10 @@ import (
 // which the client streams.
 type Options struct {
 	// Keys returns the keys in the message. They win over those of the context.
+	// A call fails if its rule has a key with a body source, and neither gives it.
 	Keys func(method string, message proto.Message) []aforo.KeyValue
-	// Cost returns what the call reserves, or 0 for the rule's own cost.
+	// Cost returns what the call reserves, or 0 for the rule's own cost. It may
+	// be less than the rule's default, so give a client's figure a floor.
 	Cost func(method string, message proto.Message) int64
 }
 
@@ -116,7 +118,7 @@ func (o Options) request(ctx context.Context, method string, message proto.Messa
 	req := aforo.Request{Method: http.MethodPost, Target: method, Header: make(http.Header, len(md))}
 	for name, values := range md {
 		if name == ":authority" && len(values) > 0 {
-			req.Host = values[0]
+			req.Host, req.Header["Host"] = values[0], values
 		} else {
 			req.Header[http.CanonicalHeaderKey(name)] = values
 		}

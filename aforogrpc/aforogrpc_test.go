@@ -3,6 +3,7 @@ package aforogrpc_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -111,6 +112,21 @@ func TestKeysAndVerdicts(t *testing.T) {
 		r := new(rig).start(t, `rules: {api: {route: /*, by: ip, limit: 1/1m, action: challenge}}`)
 		r.expect(t, unary, codes.OK, "")
 		r.expect(t, unary, codes.ResourceExhausted, "")
+	})
+	t.Run("the authority is the Host header", func(t *testing.T) {
+		r := new(rig).start(t, "keys: {tenant: {from: header.Host}}\nrules: {api: {route: /*, require: tenant}}")
+		r.expect(t, unary, codes.OK, "")
+	})
+	t.Run("a key in the body must be supplied", func(t *testing.T) {
+		const text = "keys: {account: {from: body.account}}\nrules: {api: {route: /*, by: account, limit: 1/1m%s}}"
+		eachKind(t, func(t *testing.T, c call) {
+			_, err := c(t.Context(), new(rig).start(t, fmt.Sprintf(text, "")), "")
+			if status.Code(err) != codes.Internal || !strings.Contains(err.Error(), `the key "account"`) {
+				t.Fatalf("got %v", err)
+			}
+		})
+		new(rig).start(t, fmt.Sprintf(text, "")).expect(t, unary, codes.OK, "", "session", "a")
+		new(rig).start(t, fmt.Sprintf(text, ", mode: shadow")).expect(t, unary, codes.OK, "")
 	})
 	t.Run("a rule that needs a browser is an error", func(t *testing.T) {
 		r := new(rig).start(t, `rules: {api: {route: /*, require: human}}`)

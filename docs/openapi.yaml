@@ -33,7 +33,7 @@ paths:
         "403": {$ref: "#/components/responses/WebPage"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422":
-          description: A limit has nothing to count by, or the rule needs a browser.
+          description: A limit has nothing to count by, a key in the body was not supplied, or the rule needs a browser.
           content: &problem
             application/problem+json:
               schema: {$ref: "#/components/schemas/Problem"}
@@ -94,7 +94,9 @@ components:
               - {type: array, items: {type: string}}
         keys:
           type: object
-          description: Values that you vouch for, by the key's name. They replace the keys' sources.
+          description: >-
+            Values that you vouch for, by the key's name. They replace the keys' sources.
+            With `path`, a key that is read from the body must be here, as "" if the request has none.
           additionalProperties: {type: string, nullable: true}
         cost:
           type: integer

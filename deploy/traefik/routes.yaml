@@ -18,6 +18,13 @@ http:
       middlewares: [aforo-preflight]
       service: app
 
+    # Some applications read a body without a type as a form, and forwardAuth drops its length.
+    untyped:
+      rule: Method(`POST`) && !HeaderRegexp(`Content-Type`, `.`) && !Header(`Content-Length`, `0`)
+      priority: 2
+      middlewares: [aforo-untyped, aforo]
+      service: app
+
     # Rules that need a body, an outcome or a page go through the gateway, which
     # does the counting. `aforo check --via traefik` lists them. Add the pages of
     # their forms, keep /.aforo/, and put Traefik's address in trusted_proxies.
@@ -47,7 +54,7 @@ http:
         trustForwardHeader: true # keeps the X-Forwarded-For of a trusted CDN
         maxResponseBodySize: 65536
         # Replaced by aforo's answer, which has no token: the application never sees it.
-        authResponseHeaders: [Aforo-Token, X-Forwarded-Host]
+        authResponseHeaders: [Aforo-Token, Aforo-Length, X-Forwarded-Host]
 
     aforo-preflight:
       chain:
@@ -58,6 +65,11 @@ http:
       headers:
         customResponseHeaders:
           Aforo-Probe: seen
+
+    aforo-untyped:
+      headers:
+        customRequestHeaders:
+          Aforo-Length: unknown
 
     aforo-no-body:
       buffering:

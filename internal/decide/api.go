@@ -70,6 +70,7 @@ func (s *Service) check(ctx context.Context, body []byte) (any, int, error) {
 	if err != nil {
 		return nil, http.StatusBadRequest, err
 	}
+	restoreHeaders(&req)
 	d, err := s.Limiter.Decide(ctx, req)
 	if err != nil {
 		return nil, http.StatusUnprocessableEntity, err

@@ -25,7 +25,11 @@ trusted_proxies: [10.0.0.0/8]
 keys:
   user:    {}
   api_key: {from: header.X-API-Key, secret: true}
+  coupon:  {from: body.coupon}
+  tenant:  {from: header.Host}
 rules:
+  redeem: {route: POST /redeem, by: coupon, limit: 1/1h}
+  tenant: {route: /tenant, by: tenant, limit: 1/1h}
   sms:    {by: user, limit: 1/1h}
   search: {route: GET shop.test/search, by: ip, limit: 1/1h}
   api:    {route: /api, require: api_key, by: api_key, limit: 1/1h}
@@ -129,6 +133,23 @@ func TestCheckReadsRoutesAddressesAndHeaders(t *testing.T) {
 	c.verdicts(`{"method":"GET","path":"/free"}`, "allowed")
 	c.verdicts(`{"rule":"model","keys":{"user":"ana"},"cost":101}`, "invalid")
 	c.post("check", `{"rule":"human","ip":"192.0.2.1"}`, 422)
+}
+
+func TestARouteWithAKeyInTheBodyNeedsItSupplied(t *testing.T) {
+	c := newCaller(t, "")
+	const redeem = `{"method":"POST","path":"/redeem?coupon=decoy","ip":"192.0.2.1"`
+	if detail := c.post("check", redeem+`}`, 422)["detail"].(string); !strings.Contains(detail, `the key "coupon" is in the request's body`) {
+		t.Error(detail)
+	}
+	c.verdicts(redeem+`,"keys":{"coupon":"a"}}`, "allowed", "refused")
+	c.verdicts(redeem+`,"keys":{"coupon":""}}`, "allowed", "refused")
+}
+
+func TestTheHostCanBeAKey(t *testing.T) {
+	c := newCaller(t, "")
+	for _, host := range []string{"a.test", "b.test"} {
+		c.verdicts(`{"method":"GET","path":"/tenant","ip":"192.0.2.1","host":"`+host+`"}`, "allowed", "refused")
+	}
 }
 
 func TestSettlingGivesBackWhatTheOutcomeEarns(t *testing.T) {

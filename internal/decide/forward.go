@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
@@ -25,6 +24,9 @@ func (s *Service) forwardAuth(read func(http.Header) (aforo.Request, error), ref
 			return aforo.Request{}, aforo.Decision{}, fmt.Errorf("%w; the proxy must send it as Aforo-Token", err)
 		}
 		r.Header.Del("Aforo-Token")
+		if length := r.Header.Get("Aforo-Length"); length != "" {
+			r.Header.Set("Content-Length", length)
+		}
 		req, err := read(r.Header)
 		if err != nil {
 			return req, aforo.Decision{}, err
@@ -60,9 +62,6 @@ func readAforoHeaders(h http.Header) (aforo.Request, error) {
 		return req, errors.New("the proxy must send Aforo-Method, Aforo-Target and Aforo-Peer, as the configurations under deploy/ do")
 	}
 	req.Peer, _ = keys.ParseAddr(peer) // a client on a Unix socket has no address
-	if length := h.Get("Aforo-Length"); length != "" {
-		h.Set("Content-Length", length)
-	}
 	return req, nil
 }
 
@@ -88,10 +87,10 @@ func refuseWhole(w http.ResponseWriter, r *http.Request, refusal http.Handler) {
 
 // refuseForNginx puts the status and the body in headers of a 403. auth_request
 // drops the body, and turns any status but 401 and 403 into 500.
-func refuseForNginx(w http.ResponseWriter, _ *http.Request, refusal http.Handler) {
+func refuseForNginx(w http.ResponseWriter, r *http.Request, refusal http.Handler) {
 	h := w.Header()
-	status, body := Record(refusal, h, "")
+	status, body := Record(refusal, h, http.Header{"Accept": r.Header["Accept"], "Accept-Language": r.Header["Accept-Language"]})
 	h.Set("Aforo-Status", strconv.Itoa(status))
-	h.Set("Aforo-Problem", string(bytes.TrimSpace(body)))
+	h.Set("Aforo-Problem", string(body)) // net/http turns line ends into spaces
 	w.WriteHeader(http.StatusForbidden)
 }

@@ -132,8 +132,7 @@ func parseCheck(p *policy.Policy, body []byte) (aforo.Request, error) {
 	case req.Target != "" && req.Target[0] != '/':
 		o.fail(errors.New(`"path" must start with /, as in /search?q=a; give the host as "host"`))
 	case req.Rule != "":
-		_, err := FindRule(p, req.Rule)
-		o.fail(err)
+		o.fail(CheckRule(p, req.Rule))
 	case req.Method == "" || req.Target == "":
 		o.fail(errors.New(`give "rule", or "method" and "path"`))
 	}

@@ -3,10 +3,8 @@ package decide
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/agnivade/levenshtein"
-
+	"github.com/aforo-go/aforo/internal/slip"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -25,32 +23,25 @@ func CheckKey(p *policy.Policy, name string) error {
 	return unknown("key", name, append(names, suppliableBuiltins...))
 }
 
-// FindRule returns the rule of that name.
-func FindRule(p *policy.Policy, name string) (*policy.Rule, error) {
+// CheckRule is nil if the policy has a rule of that name.
+func CheckRule(p *policy.Policy, name string) error {
 	for i := range p.Rules {
 		if p.Rules[i].Name == name {
-			return &p.Rules[i], nil
+			return nil
 		}
 	}
 	var names []string
 	for _, r := range p.Rules {
 		names = append(names, r.Name)
 	}
-	return nil, unknown("rule", name, names)
+	return unknown("rule", name, names)
 }
 
 // unknown suggests the likeliest of choices. It does not list them, since a
 // proxy shows the error to its client.
 func unknown(kind, name string, choices []string) error {
-	name = fmt.Sprintf("%.64s", name)
-	best, least := "", min(3, 1+len(name)/2)
-	for _, choice := range choices {
-		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(choice)); d < least {
-			best, least = choice, d
-		}
+	if best := slip.Closest(name, choices); best != "" {
+		return fmt.Errorf("unknown %s %.64q; did you mean %q?", kind, name, best)
 	}
-	if best == "" {
-		return fmt.Errorf("unknown %s %q", kind, name)
-	}
-	return fmt.Errorf("unknown %s %q; did you mean %q?", kind, name, best)
+	return fmt.Errorf("unknown %s %.64q", kind, name)
 }

@@ -3,6 +3,7 @@ package decide
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/aforo-go/aforo"
 )
@@ -10,11 +11,27 @@ import (
 // DecideForProxy decides a request of which a proxy has shown only the headers.
 func (s *Service) DecideForProxy(ctx context.Context, req aforo.Request) (aforo.Decision, error) {
 	req.Door = aforo.DoorProxy
-	if req.Method == http.MethodOptions && req.Header.Get("Content-Type") != "" {
-		// Proxies drop the length, and a request with a body is no preflight.
-		req.Header.Set("Transfer-Encoding", "chunked")
-	}
+	restoreHeaders(&req)
 	return s.Limiter.Decide(ctx, req)
+}
+
+// restoreHeaders adds what the engine would have learned from the request itself.
+func restoreHeaders(req *aforo.Request) {
+	if req.Host != "" {
+		if req.Header == nil {
+			req.Header = http.Header{}
+		}
+		req.Header.Set("Host", req.Host)
+	}
+	h := req.Header
+	if h["Content-Type"] == nil && strings.TrimLeft(h.Get("Content-Length"), "0") == "" && h.Get("Transfer-Encoding") == "" {
+		return
+	}
+	// Proxies drop the length, and a request with a body is no preflight.
+	h.Set("Transfer-Encoding", "chunked")
+	if h.Get("Content-Type") == "" {
+		h.Set("Content-Type", "application/x-www-form-urlencoded") // as Rack reads it
+	}
 }
 
 // AnswerProbe tells aforo coverage that its request passed this way.
@@ -24,14 +41,11 @@ func AnswerProbe(h http.Header, req *aforo.Request) {
 	}
 }
 
-// Record returns a refusal as problem+json and adds its headers to h, for a
-// proxy that writes the answer itself. A page at origin may read it.
-func Record(refusal http.Handler, h http.Header, origin string) (status int, body []byte) {
-	w, r := &recorder{header: h}, &http.Request{}
-	if origin != "" {
-		r.Header = http.Header{"Origin": {origin}}
-	}
-	refusal.ServeHTTP(w, r)
+// Record returns a refusal's body and adds its headers to h, for a proxy that
+// writes the answer itself. client has the request's headers that may shape it.
+func Record(refusal http.Handler, h, client http.Header) (status int, body []byte) {
+	w := &recorder{header: h}
+	refusal.ServeHTTP(w, &http.Request{Header: client})
 	h.Del("Content-Length")
 	return w.status, w.body
 }

@@ -6,16 +6,15 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
+	"log"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/answer"
+	"github.com/aforo-go/aforo/internal/boundedlog"
 	"github.com/aforo-go/aforo/internal/keys"
 )
 
@@ -25,14 +24,13 @@ type Service struct {
 	Limiter *aforo.Limiter
 
 	digest *[sha256.Size]byte // of the token; nil if there is none
-	log    *slog.Logger
-	pace   rate.Sometimes
+	faults *log.Logger
 }
 
 // New returns a service for callers that know token. With no token it must
 // listen on loopback only.
-func New(limiter *aforo.Limiter, token string, log *slog.Logger) *Service {
-	s := &Service{Limiter: limiter, log: log, pace: rate.Sometimes{First: 5, Interval: 10 * time.Second}}
+func New(limiter *aforo.Limiter, token string, logger *slog.Logger) *Service {
+	s := &Service{Limiter: limiter, faults: boundedlog.New(logger, "a proxy's request was turned away undecided")}
 	if token != "" {
 		s.digest = new(sha256.Sum256([]byte(token)))
 	}
@@ -96,7 +94,7 @@ func (s *Service) rebound(r *http.Request) bool {
 // Fault logs why a proxy's question got no decision, and returns the answer for
 // its client. Clients can cause faults at will, so few are logged.
 func (s *Service) Fault(err error) http.Handler {
-	s.pace.Do(func() { s.log.Error("a proxy's request was turned away undecided", "error", err) })
+	s.faults.Print(err)
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		writeProblem(w, http.StatusInternalServerError, "aforo: "+err.Error())
 	})

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -223,6 +224,22 @@ rules: {export: {route: /export, by: api_key, limit: 3/1h}}`
 				t.Errorf("spent through door %d, but door %d gives %d", i, j, got)
 			}
 		}
+	}
+}
+
+func TestTheAccessLogHasEveryRuleOfAnEnvoyCall(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "access.log")
+	s := newSite(t, "rules: {first: {by: all, limit: 5/1h}, second: {by: all, limit: 5/1h}}", "", "--access-log", file)
+	req := &rls.RateLimitRequest{}
+	for _, rule := range []string{"first", "second"} {
+		req.Descriptors = append(req.Descriptors, &common.RateLimitDescriptor{Entries: []*common.RateLimitDescriptor_Entry{{Key: "rule", Value: rule}}})
+	}
+	_, err := rls.NewRateLimitServiceClient(dial(t, hostOf(s.aforo.Listener("envoy")), "")).ShouldRateLimit(t.Context(), req)
+	must(t, err)
+	s.aforo.Stop()
+	if log := read(t, file); strings.Count(log, `"first"`) != 1 || strings.Count(log, `"second"`) != 1 {
+		t.Error(log)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aforo-go/aforo/internal/binarytest"
 	"github.com/aforo-go/aforo/internal/redistest"
 )
 
@@ -44,9 +45,20 @@ func TestProxies(t *testing.T) {
 			got.contains(t, "valid user")
 			got.has(t, "WWW-Authenticate", `Basic realm="Restricted", charset="UTF-8"`)
 		})
-		t.Run("a browser gets a page where the proxy can relay one", func(t *testing.T) {
-			want := map[bool]string{true: `"status":429`, false: "<html"}[name == "nginx"]
-			expect(t, url, request{path: "/closed", headers: []string{"Accept", "text/html"}}, 429).contains(t, want)
+		t.Run("a browser gets a page", func(t *testing.T) {
+			got := expect(t, url, request{path: "/closed", headers: []string{"Accept", "text/html", "Accept-Language", "es"}}, 429)
+			got.contains(t, `<html lang="es">`, "</html>")
+			got.has(t, "Content-Type", "text/html; charset=utf-8")
+		})
+		t.Run("the host can be a key", func(t *testing.T) {
+			expect(t, url, request{host: "a.test", path: "/tenant"}, 200, 429)
+			expect(t, url, request{host: "b.test", path: "/tenant"}, 200)
+		})
+		t.Run("a body without a type may be a form", func(t *testing.T) {
+			expect(t, url, request{method: "POST", path: "/item"}, 200)
+			for _, headers := range [][]string{nil, {"Transfer-Encoding", "chunked"}, {"Content-Type", ""}, {"Aforo-Length", "0"}} {
+				expect(t, url, request{method: "POST", path: "/item", body: "_method=DELETE", headers: headers}, 429)
+			}
 		})
 		t.Run("HEAD and a large upload pass", func(t *testing.T) {
 			expect(t, url, request{from: "127.0.1.5", method: "HEAD", path: "/search"}, 200, 200, 429)
@@ -109,6 +121,14 @@ func TestProxies(t *testing.T) {
 			for path, status := range map[string]int{"/free": 200, "/brief": 200, "/closed": 429} {
 				r := request{from: "127.0.1.4", method: "OPTIONS", path: path, headers: []string{"Aforo-Probe", "1"}}
 				expect(t, url, r, status).has(t, "Aforo-Probe", "seen")
+			}
+		})
+		t.Run("aforo coverage tells the proxy from the application", func(t *testing.T) {
+			for entry, want := range map[string]string{url: `"through"`, url + "/login": `"through"`, url + "/upload": `"through"`, s.app: `"bypassed"`} {
+				file := binarytest.PolicyFile(t, sitePolicy+"entrypoints: ["+strconv.Quote(entry)+"]\n")
+				if out, _ := binarytest.Command(t, "coverage", "--probe", "--json", "--policy", file).CombinedOutput(); !strings.Contains(string(out), want) {
+					t.Errorf("%s is not %s: %s", entry, want, out)
+				}
 			}
 		})
 		t.Run("curl --retry recovers", func(t *testing.T) {

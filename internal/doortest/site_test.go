@@ -33,7 +33,10 @@ keys:
   api_key: {from: header.X-API-Key, secret: true}
   user:    {from: basic.user}
   email:   {from: body.email, as: email}
+  tenant:  {from: header.Host}
 rules:
+  tenant:  {route: /tenant, by: tenant, limit: 1/1h}
+  remove:  {route: DELETE /item, by: ip, limit: 0/1h}
   search:  {route: GET /search, by: ip, limit: 2/1h}
   order:   {route: POST /order, by: ip, limit: 1/1h}
   shop:    {route: shop.test/cart, by: ip, limit: 1/1h}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,6 +34,7 @@ rules:
   one:    {by: user, limit: 1/1h}
   site:   {by: all, limit: 10/1h}
   model:  {cost: 10, by: user, limit: 100/1h, count: cost}
+  money:  {cost: 1, by: all, limit: 50/1h, count: cost}
   search: {route: GET /search, by: ip, limit: 3/1h}
   login:  {route: POST /login, by: email, limit: 3/1h}
   wide:   {by: user, limit: 1000000000/1m}
@@ -131,7 +133,7 @@ func TestDescriptorsDescribeOneRequest(t *testing.T) {
 func TestARefusalByOneDescriptorSpendsNoOther(t *testing.T) {
 	_, c := serve(t, "")
 	req := asking("rule=site", "method=GET path=/search ip=192.0.2.1", "rule=one user=ana")
-	c.expect(req, true, 9, 2, 0)
+	c.expect(req, true, 0, 0, 0)
 	for range 5 {
 		if res := c.expect(req, false); res.Statuses[0].Code != rls.RateLimitResponse_OK || res.Statuses[2].Code != rls.RateLimitResponse_OVER_LIMIT {
 			t.Error(res)
@@ -139,9 +141,33 @@ func TestARefusalByOneDescriptorSpendsNoOther(t *testing.T) {
 	}
 	costly := asking("rule=site", "rule=model user=ana")
 	costly.HitsAddend = 60
-	c.expect(costly, true, 8, 40)
+	c.expect(costly, true, 40, 40)
 	c.expect(costly, false)
-	c.expect(asking("rule=site", "method=GET path=/search ip=192.0.2.1"), true, 7, 1)
+	c.expect(asking("rule=site"), true, 7)
+	c.expect(asking("method=GET path=/search ip=192.0.2.1"), true, 1)
+}
+
+func TestRacingCallsChargeOnlyWhatTheyLetThrough(t *testing.T) {
+	_, c := serve(t, "")
+	var wg sync.WaitGroup
+	for range 50 {
+		wg.Go(func() {
+			if _, err := rls.NewRateLimitServiceClient(c.conn).ShouldRateLimit(c.ctx, asking("rule=site", "rule=one user=ana")); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	c.expect(asking("rule=site"), true, 8)
+}
+
+func TestEachDescriptorHasItsOwnCost(t *testing.T) {
+	_, c := serve(t, "")
+	req := asking("rule=model user=ana", "rule=money")
+	req.Descriptors[0].HitsAddend, req.Descriptors[1].HitsAddend = wrapperspb.UInt64(30), wrapperspb.UInt64(2)
+	c.expect(req, true)
+	c.expect(asking("rule=model user=ana"), true, 60)
+	c.expect(asking("rule=money"), true, 47)
 }
 
 func TestWhatCannotBeDecidedIsRefusedWithItsCause(t *testing.T) {

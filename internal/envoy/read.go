@@ -17,20 +17,13 @@ import (
 
 const maxEntries = 256
 
-// question is a rule that descriptors name or, with none, the request's routes.
-type question struct {
-	rule   string
-	cost   int64
-	status status
-}
-
 // read pools the entries of all descriptors, since they describe one request,
 // and lists each question once, however many descriptors ask it.
 func (c *call) read(p *policy.Policy) error {
 	if len(c.request.entries) > maxEntries || len(c.request.descriptors) > maxEntries {
 		return fmt.Errorf("the call has more than %d descriptors or entries", maxEntries)
 	}
-	start, routed := 0, ""
+	start := 0
 	for _, d := range c.request.descriptors {
 		entries := c.request.entries[start:d.end]
 		start = d.end
@@ -45,12 +38,8 @@ func (c *call) read(p *policy.Policy) error {
 		}
 		name, named := find(entries, "rule")
 		if named {
-			rule, err := decide.FindRule(p, name)
-			if err != nil {
+			if err := decide.CheckRule(p, name); err != nil {
 				return err
-			}
-			if len(rule.Routes) > 0 {
-				routed = name
 			}
 		} else if _, ok := find(entries, "path"); !ok {
 			c.asks, c.cost = append(c.asks, -1), max(c.cost, d.hits)
@@ -58,19 +47,16 @@ func (c *call) read(p *policy.Policy) error {
 		}
 		i := c.index(name)
 		if i < 0 {
-			i, c.questions = len(c.questions), append(c.questions, question{rule: name})
+			i, c.questions = len(c.questions), append(c.questions, aforo.NamedRule{Rule: name})
 		}
 		c.asks = append(c.asks, i)
-		c.questions[i].cost = max(c.questions[i].cost, clamp(d.hits))
+		c.questions[i].Cost = max(c.questions[i].Cost, clamp(d.hits))
 	}
 	for i := range c.questions {
-		c.questions[i].cost = cmp.Or(c.questions[i].cost, clamp(c.cost), clamp(c.request.hits))
+		c.questions[i].Cost = cmp.Or(c.questions[i].Cost, clamp(c.cost), clamp(c.request.hits))
 	}
-	switch byPath := c.index("") >= 0; {
-	case len(c.questions) == 0 || byPath && c.shared.Method == "":
+	if len(c.questions) == 0 || c.index("") >= 0 && c.shared.Method == "" {
 		return errors.New(`the descriptors need the entry "rule", or "method" and "path"`)
-	case byPath && routed != "":
-		return fmt.Errorf("the rule %q has routes, so asking by path and by its name could charge it twice; drop one of those descriptors", routed)
 	}
 	return nil
 }
@@ -78,7 +64,7 @@ func (c *call) read(p *policy.Policy) error {
 func clamp(hits uint64) int64 { return int64(min(hits, store.MaxAmount+1)) }
 
 func (c *call) index(rule string) int {
-	return slices.IndexFunc(c.questions, func(q question) bool { return q.rule == rule })
+	return slices.IndexFunc(c.questions, func(q aforo.NamedRule) bool { return q.Rule == rule })
 }
 
 func find(entries []entry, key string) (string, bool) {

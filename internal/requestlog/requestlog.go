@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -86,20 +85,29 @@ func (l *Log) Gateway(next http.Handler) http.Handler {
 }
 
 // Observe suits [aforo.Options.Observe]. It logs the decisions of the doors that
-// see no answer, and completes those of [Log.Gateway] and [Log.Settlements].
+// see no answer, and completes those of [Log.Gateway].
 func (l *Log) Observe(ctx context.Context, ev *aforo.Event) {
 	n, watched := ctx.Value(lineContext{}).(*line)
 	switch {
 	case ev.Outcome != nil && watched:
 		n.settle(ev.Outcome)
 	case ev.Outcome != nil:
-		l.settleHeld(ctx, ev.Outcome)
+		if text, err := ev.Ticket.MarshalText(); err == nil {
+			l.release(string(text), ev.Outcome)
+		}
 	case watched:
 		n.decide(ev)
 	default:
 		n = &line{}
 		if n.decide(ev); !ev.Decision.Allowed {
 			n.Status = ev.Decision.Status()
+		}
+		for _, also := range ev.Request.Also { // a line names one rule
+			more := &line{}
+			more.decide(ev)
+			more.Status, more.decision.Rule, more.decision.Cost = n.Status, also.Rule, also.Cost
+			n.decision.Cost = ev.Request.Cost
+			l.write(more)
 		}
 		if !l.hold(ev.Decision.Ticket, n) {
 			l.write(n)
@@ -119,11 +127,6 @@ func (n *line) decide(ev *aforo.Event) {
 		n.decision.Limit = d.Limit
 	}
 	keys := ev.Keys()
-	// A key whose absence got a 400 was counted by nothing. Logged as empty, it
-	// would be counted by the address.
-	if slices.ContainsFunc(ev.Checks, func(c aforo.Check) bool { return c.Verdict == aforo.Invalid && !c.Shadow }) {
-		keys = slices.DeleteFunc(keys, func(kv aforo.KeyValue) bool { return kv.Value == "" })
-	}
 	n.Fields = make([]accesslog.Field, len(keys))
 	for i, kv := range keys {
 		n.Fields[i] = accesslog.Field(kv)
