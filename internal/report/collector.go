@@ -121,6 +121,8 @@ func (c *Collector) Add(o *Observation) {
 	if r.attempt != noAttempt {
 		c.guessing.add(r)
 		c.spraying.add(r)
+	} else if r.presumed != noAttempt {
+		c.guessing.add(r)
 	}
 	if r.refused || r.shadowed || r.turnedAway {
 		c.shared.add(r)
@@ -170,6 +172,10 @@ func (c *Collector) Report() *Report {
 	}
 	if c.scope.overflowed {
 		r.Notes = append(r.Notes, "There were more clients than the report follows at once, so the quietest were forgotten. Totals are exact; findings may miss the slowest abuse.")
+	}
+	if w := c.guessing.worst; w.failures >= manyFailures && !known.has(w.account) && !known.has(w.address) {
+		r.Notes = append(r.Notes, fmt.Sprintf("%s failed %s times at the %s %s without being refused: a guesser, or a program with an old password. A limit on failures stops both.",
+			w.address.Value, number(w.failures), w.account.Name, w.account.Value))
 	}
 	if n := c.spraying.unnamed; n > 0 && !c.spraying.named {
 		r.Notes = append(r.Notes, fmt.Sprintf("No account is named in %s at a login or a code, so guessing at one account cannot be seen.", plural(n, "failed attempt")))

@@ -47,6 +47,11 @@ func get(from int, target string, status int) Observation {
 	return Observation{Client: host(from), Method: "GET", Target: target, Status: status}
 }
 
+func at(target string, o Observation) Observation {
+	o.Target = target
+	return o
+}
+
 func later(d time.Duration, o Observation) Observation {
 	o.Time = start.Add(d)
 	return o
@@ -87,6 +92,49 @@ func TestFindingsInOrdinaryTraffic(t *testing.T) {
 		{"a guesser who gets in stays accused", "distributed-guessing ana 14/28", func(s *story) {
 			guess(s)
 			*s = append(*s, later(time.Hour, login(0, "ana", 200)))
+		}},
+		{"so does one whose last guess is the right one", "distributed-guessing ana 14/28", func(s *story) {
+			guess(s)
+			*s = append(*s, later(275*time.Second, login(13, "ana", 200)))
+		}},
+		{"guessing at a route with no telling name", "distributed-guessing ana 14/15", func(s *story) {
+			s.add(15, 40*time.Second, func(i int) Observation { return at("/portal/step", login(i%14, "ana", 401)) })
+		}},
+		{"a fleet whose token has expired", "", func(s *story) {
+			s.add(400, time.Second, func(i int) Observation { return at("/events", login(i%14, "acme", 401)) })
+		}},
+		{"an office whose sessions have expired", "", func(s *story) {
+			s.add(40, time.Second, func(i int) Observation { return at("/orders", login(1, fmt.Sprint("user", i), 401)) })
+		}},
+		{"a sprayer who meets a plain limit is no office", "spraying 10.0.0.1 1/60", func(s *story) {
+			s.add(5, time.Second, func(i int) Observation { return login(1, fmt.Sprint("first", i), 401) })
+			s.add(55, time.Second, func(i int) Observation { return later(5*time.Second, login(1, fmt.Sprint("user", i), 429)) })
+		}},
+		{"an office that meets it is no sprayer", "shared-address 10.0.0.1 1/55", func(s *story) {
+			s.add(8, time.Second, func(i int) Observation { return login(1, fmt.Sprint("first", i), []int{401, 200}[i%2]) })
+			s.add(55, time.Second, func(i int) Observation { return later(9*time.Second, login(1, fmt.Sprint("user", i), 429)) })
+		}},
+		{"a flood that straddles two minutes of the clock", "distributed-flood GET /search 100/500", func(s *story) {
+			calm(s)
+			s.add(500, 120*time.Millisecond, func(i int) Observation { return later(30*time.Second, get(i%100, "/search", 503)) })
+		}},
+		{"few pages, in order, day and night", "slow-scraping 10.0.0.1 1/150", func(s *story) {
+			s.add(150, 29*time.Minute, func(i int) Observation { return get(1, fmt.Sprint("/item/", i), 200) })
+		}},
+		{"a whole catalog in an afternoon", "slow-scraping 10.0.0.1 1/1500", func(s *story) {
+			s.add(1500, 6*time.Second, func(i int) Observation { return get(1, fmt.Sprint("/catalog?page=", i), 200) })
+		}},
+		{"a comic read over five evenings", "", func(s *story) {
+			for day := range 5 {
+				s.add(30, time.Minute, func(i int) Observation {
+					return later(time.Duration(day)*24*time.Hour, get(1, fmt.Sprint("/strip/", 30*day+i), 200))
+				})
+			}
+		}},
+		{"a short, tight retry loop, logged to the second", "retry-loop 10.0.0.1 1/100", func(s *story) {
+			for range 10 {
+				s.add(10, time.Second, func(int) Observation { return get(1, "/stock", 429) })
+			}
 		}},
 		{"a shared account whose users all learn the new password", "", func(s *story) {
 			guess(s)
@@ -158,6 +206,22 @@ func TestFindingsInOrdinaryTraffic(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestOneAddressThatKeepsFailingGetsANote(t *testing.T) {
+	var s story
+	s.add(200, time.Second, func(int) Observation { return login(1, "ana", 401) })
+	if notes := fmt.Sprint(s.report(Options{}).Notes); !strings.Contains(notes, "10.0.0.1 failed 200 times at the account ana") {
+		t.Error(notes)
+	}
+}
+
+func TestNamesRefusedAtALoginAreNotVouchedFor(t *testing.T) {
+	var s story
+	s.add(30, time.Second, func(i int) Observation { return login(1, fmt.Sprint("user", i), 429) })
+	if r := s.report(Options{}); !strings.Contains(fmt.Sprint(r.Findings), "spraying would look the same") {
+		t.Error(r.Findings)
 	}
 }
 

@@ -14,7 +14,9 @@ import (
 // A flood is a sudden crowd of addresses that each ask for one thing over and
 // over. People who come in a crowd ask once, and load a page's assets.
 const (
-	floodRequests  = 300 // in a minute
+	floodRequests = 300 // in a minute
+	// floodPart is what one minute of the clock holds at least, if that minute straddles two.
+	floodPart      = floodRequests / 2
 	floodAddresses = 30
 	floodJump      = 10 // times the route's usual rate
 	floodRepeats   = 5  // requests an address
@@ -133,7 +135,7 @@ func (d *flood) endMinute() {
 		}
 	}
 	for route, c := range d.crowds {
-		if c.requests >= floodRequests/floodJump {
+		if c.requests >= floodPart/floodJump {
 			d.judge(route, c)
 		}
 	}
@@ -165,7 +167,7 @@ func (d *flood) judge(route uint64, c *crowd) {
 	}
 	f.updated = d.minutes
 	n := float64(c.requests)
-	hot := c.requests >= floodRequests && c.addresses >= floodAddresses && n >= floodJump*f.usual
+	hot := c.requests >= floodPart && c.addresses >= floodAddresses && n >= floodJump*f.usual
 	// The first minute is partial, and nothing is known of what came before.
 	if opening := d.minutes < 2; opening && 2*c.errors < c.requests {
 		if c.requests < floodRequests || c.addresses < 3*floodAddresses || c.requests < floodMixed*c.addresses {
@@ -192,7 +194,8 @@ func (d *flood) findings(known *suspects) (found []Finding) {
 	for route := range d.routes.all {
 		addresses, hurts := route.addresses.count(), 2*route.errors >= route.requests
 		switch {
-		case addresses < floodAddresses,
+		case addresses < floodAddresses, route.requests < floodRequests,
+			route.peak < floodRequests && route.hot > 2*route.waves, // a long swell, never a flood
 			!hurts && route.requests < floodRepeats*addresses,
 			!hurts && route.unproven && route.hot > 60,                 // the site's ordinary load
 			!hurts && route.waves >= 3 && 2*addresses < 3*route.widest: // the same devices, on a schedule

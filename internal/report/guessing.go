@@ -33,18 +33,28 @@ const (
 	typos = 3
 	// maxRoaming is more addresses than one person's devices have.
 	maxRoaming = 500
+	// manyFailures from one address at one account deserve a note.
+	manyFailures = 50
+	// maxPresumed failures an address, at a route not known for a login, are a fleet with an expired token.
+	maxPresumed = 10
 )
 
 // guessing finds one account failing from many addresses.
 type guessing struct {
 	scope    *scope
 	accounts *table[guessed, *guessed]
+	// worst is the address that the policy let fail most often at one account.
+	worst struct {
+		account, address aforo.KeyValue
+		failures         int64
+	}
 }
 
 type guessed struct {
-	account aforo.KeyValue
-	target  target
-	from    map[netip.Addr]*guesser
+	account  aforo.KeyValue
+	target   target
+	presumed bool // only its 401s say that target is a login
+	from     map[netip.Addr]*guesser
 	// turns counts the changes of the failing address.
 	turns       int64
 	latest      netip.Addr
@@ -56,7 +66,7 @@ type guessed struct {
 type guesser struct {
 	span
 	held  int64 // refused by a limit that does not depend on the address
-	turn  int64
+	turn  int64 // of its first failure
 	agent uint64
 	gotIn bool
 }
@@ -65,7 +75,9 @@ func (g *guessed) notable() bool { return len(g.from) >= quickly.addresses }
 func (g *guessed) weight() int64 { return int64(len(g.from)) }
 func (g *guessed) size() int     { return len(g.from) }
 
-func newGuessing(s *scope) *guessing { return &guessing{s, newTable[guessed](s, 48*time.Hour)} }
+func newGuessing(s *scope) *guessing {
+	return &guessing{scope: s, accounts: newTable[guessed](s, 48*time.Hour)}
+}
 
 func (d *guessing) add(r *request) {
 	if r.account.Value == "" {
@@ -73,7 +85,11 @@ func (d *guessing) add(r *request) {
 	}
 	// Whoever guesses at codes has the password, so the two are kept apart.
 	key := maphash.String(seed, r.account.Value) + uint64(len(r.purpose))
-	if r.attempt == succeeded {
+	presumed := r.attempt == noAttempt
+	if presumed {
+		key += maphash.Bytes(seed, r.shape)
+	}
+	if r.attempt == succeeded || r.presumed == succeeded {
 		if g := d.accounts.find(key, r.second); g != nil {
 			d.succeed(g, r)
 		}
@@ -81,7 +97,14 @@ func (d *guessing) add(r *request) {
 	}
 	g, fresh := d.accounts.touch(key, r.second)
 	if fresh {
-		*g = guessed{account: d.scope.name(r.account), target: targetOf(r), from: map[netip.Addr]*guesser{}}
+		*g = guessed{account: d.scope.name(r.account), target: targetOf(r), presumed: presumed, from: map[netip.Addr]*guesser{}}
+		if presumed {
+			g.target.purpose = policy.Login
+		}
+	}
+	if g.latest != r.client {
+		g.latest = r.client
+		g.turns++
 	}
 	from := g.from[r.client]
 	if from == nil {
@@ -89,16 +112,15 @@ func (d *guessing) add(r *request) {
 			d.scope.overflowed = true
 			return
 		}
-		from = &guesser{}
+		from = &guesser{turn: g.turns}
 		g.from[r.client] = from
 		d.accounts.grew()
 	}
-	if g.latest != r.client {
-		g.latest = r.client
-		g.turns++
-	}
 	from.add(r)
-	from.turn, from.agent, g.lastFailure = g.turns, r.agent(), r.end()
+	from.agent, g.lastFailure = r.agent(), r.end()
+	if n := from.requests - from.refused; r.attempt == failed && n > d.worst.failures {
+		d.worst.account, d.worst.address, d.worst.failures = g.account, d.scope.address(r.client), n
+	}
 	if r.refused && d.scope.refusedBy(r, func(l *policy.Limit) bool { return !l.ByAddress() }) {
 		from.held += r.count
 	}
@@ -111,13 +133,13 @@ func (d *guessing) succeed(g *guessed, r *request) {
 	before, from := len(g.from), g.from[r.client]
 	switch {
 	case from == nil:
-		if g.notable() && r.Time.Sub(g.lastFailure) < time.Hour {
-			g.logins += r.count
-		}
 	case !g.notable(), g.turns-from.turn < int64(quickly.addresses) && from.requests <= typos:
 		delete(g.from, r.client)
 	default:
 		from.gotIn = true
+	}
+	if g.from[r.client] == nil && g.notable() && r.Time.Sub(g.lastFailure) < time.Hour {
+		g.logins += r.count
 	}
 	if r.UserAgent != "" && len(g.from) <= maxRoaming {
 		own := map[netip.Addr]*guesser{}
@@ -184,6 +206,9 @@ func (d *guessing) findings(known *suspects) (found []Finding) {
 		if 2*gotIn >= int64(len(g.from)) {
 			continue // a shared account, whose users all learned its new password
 		}
+		if g.presumed && all.requests > maxPresumed*int64(len(g.from)) {
+			continue
+		}
 		known.names[g.account] = true
 		for _, c := range involved {
 			known.names[aforo.Key(c.Key, c.Value)] = true
@@ -195,6 +220,9 @@ func (d *guessing) findings(known *suspects) (found []Finding) {
 		f.Evidence = []string{
 			fmt.Sprintf("%s at %s in %s, at most %s from one address.", plural(all.requests, "failed attempt"), g.target, all.length(), number(most)),
 			d.scope.refusals(all),
+		}
+		if g.presumed {
+			f.Evidence = append(f.Evidence, "The route is taken for a login because it answered 401.")
 		}
 		if gotIn > 0 {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("%s of these addresses then got in: check the account.", number(gotIn)))

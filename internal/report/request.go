@@ -35,9 +35,11 @@ type request struct {
 	refused, shadowed, turnedAway bool
 
 	attempt attempt
-	purpose policy.Purpose
-	rule    *policy.Rule // that says the request is an attempt, if one does
-	pattern string       // by which it does
+	// presumed is how a write in an account's name ended, if its route is not known for a login.
+	presumed attempt
+	purpose  policy.Purpose
+	rule     *policy.Rule // that says the request is an attempt, if one does
+	pattern  string       // by which it does
 }
 
 // attempt is how a try at a password or a code ended.
@@ -93,6 +95,12 @@ func (s *scope) read(r *request, o *Observation) {
 	}
 	if r.purpose == policy.Login || r.purpose == policy.OTP {
 		r.attempt = r.judge()
+	} else if o.Method == http.MethodPost && r.account.Value != "" && r.apiKey.Value == "" {
+		if o.Status == http.StatusUnauthorized {
+			r.presumed = failed
+		} else if o.Status >= 200 && o.Status < 400 {
+			r.presumed = succeeded
+		}
 	}
 	if r.identity = r.apiKey; r.apiKey.Value == "" && r.attempt == noAttempt {
 		r.identity = r.account

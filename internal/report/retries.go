@@ -14,7 +14,7 @@ import (
 // that reload together repeat it too, but in one instant and then no more.
 const (
 	loopRetries = 30
-	loopMoments = 15 // separate instants among them
+	loopMoments = 15 // separate instants among them; more retries need fewer
 	tightLoop   = 200
 	moment      = 200 * time.Millisecond
 	// assumedWait stands for a Retry-After that the log does not have.
@@ -79,7 +79,8 @@ func (d *retries) add(r *request) {
 func (l *loop) retry(n, moments int64) {
 	run := &l.run
 	l.early, run.early, run.moments = l.early+n, run.early+n, run.moments+moments
-	l.looping = l.looping || run.early >= 3*run.timely && (run.early >= tightLoop || run.early >= loopRetries && run.moments >= loopMoments)
+	l.looping = l.looping || run.early >= 3*run.timely &&
+		(run.early >= tightLoop || run.early >= loopRetries && run.early*run.moments >= loopRetries*loopMoments)
 }
 
 func (d *retries) findings(known *suspects) (found []Finding) {

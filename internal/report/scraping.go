@@ -17,8 +17,11 @@ import (
 
 // A scraper has breadth and time, and one mark of a machine: it goes in order,
 // or it seldom sees a page twice and keeps a beat, or all hours, or is blind.
+// With order and a beat, all hours make up for breadth and breadth for time.
 const (
 	scrapePages = 200
+	fewPages    = 100
+	manyPages   = 500
 	scrapeTime  = 6 * time.Hour
 	inOrder     = 0.8 // of steps go the same way as the one before; chance gives a third
 	onBeat      = 0.75
@@ -198,19 +201,25 @@ func (c *reader) step(section, place uint64) {
 func (c *reader) marks() (marks []string) {
 	pages := c.pages.count()
 	// A client that also writes is working with its own records.
-	if pages < scrapePages || c.to.Sub(c.from) < scrapeTime || 10*c.writes > c.requests {
+	if pages < fewPages || 10*c.writes > c.requests {
 		return nil
 	}
-	if c.steps >= scrapePages/2 && float64(c.ordered) >= inOrder*float64(c.steps) {
+	ordered := c.steps >= min(pages, scrapePages)/2 && float64(c.ordered) >= inOrder*float64(c.steps)
+	steady := float64(c.steady) >= onBeat*float64(c.gaps)
+	sleepless := 16*int64(slices.Min(c.watches[:])) >= c.requests && (!c.shared || 10*c.assets < c.requests)
+	if (pages < scrapePages || c.to.Sub(c.from) < scrapeTime) && (!ordered || !steady || !sleepless && pages < manyPages) {
+		return nil
+	}
+	if ordered {
 		marks = append(marks, fmt.Sprintf("Order: %s of its steps go straight on through the pages.", percent(c.ordered, c.steps)))
 	}
 	if float64(pages) < novel*float64(c.requests) {
 		return marks
 	}
-	if float64(c.steady) >= onBeat*float64(c.gaps) {
+	if steady {
 		marks = append(marks, fmt.Sprintf("Cadence: %s of its pauses are about as long as the one before.", percent(c.steady, c.gaps)))
 	}
-	if least := int64(slices.Min(c.watches[:])); 16*least >= c.requests && (!c.shared || 10*c.assets < c.requests) {
+	if sleepless {
 		marks = append(marks, "Hours: it reads day and night alike.")
 	}
 	if c.expectsAssets && c.assets == 0 && pages >= 3*scrapePages/2 {

@@ -28,6 +28,7 @@ type sharedAddress struct {
 	address      aforo.KeyValue
 	limit, route string // "" for the 429s of a log replayed without a policy
 	members      map[uint64]*Client
+	typed        bool // some names were only typed at a login
 }
 
 func (a *sharedAddress) notable() bool { return len(a.members) >= 2 }
@@ -62,6 +63,7 @@ func (d *shared) addTo(r *request, c *Check) {
 		*a = sharedAddress{address: d.scope.name(c.Keys[i]), limit: strings.Clone(c.Limit), route: strings.Clone(c.Route), members: map[uint64]*Client{}}
 	}
 	a.add(r)
+	a.typed = a.typed || r.attempt == blocked && r.apiKey.Value == ""
 	who := cmp.Or(r.apiKey, r.account)
 	key := maphash.String(seed, who.Value)
 	if a.members[key] == nil && len(a.members) < maxSharers {
@@ -100,6 +102,9 @@ func (d *shared) findings(known *suspects) (found []Finding) {
 		} else {
 			f.Evidence = []string{fmt.Sprintf("%s went over %s (%s) in %s.", plural(a.requests, "request"), a.limit, define(d.scope.limits[a.limit].Limit), a.length())}
 			f.Remedy, f.Policy = d.remedy(a, key)
+		}
+		if a.typed {
+			f.Evidence = append(f.Evidence, "These names were typed at a login that was refused, so spraying would look the same. Check the address before you give it room.")
 		}
 		found = append(found, f)
 	}

@@ -62,20 +62,28 @@ func newSpraying(s *scope) *spraying {
 }
 
 func (d *spraying) add(r *request) {
+	source := netip.PrefixFrom(r.client, r.client.BitLen())
 	// A crowd refused by a plain limit on its address has not failed at anything.
-	if r.attempt == blocked && !slices.ContainsFunc(r.Checks, func(c Check) bool {
+	if r.attempt == blocked && !d.onlyFails(source, r.second) && !slices.ContainsFunc(r.Checks, func(c Check) bool {
 		l := d.scope.limits[c.Limit].Limit
 		return c.refused() && l != nil && l.ByAddress() && (l.Count == policy.CountFailures || l.Distinct != "")
 	}) {
 		return
 	}
-	d.addTo(r, netip.PrefixFrom(r.client, r.client.BitLen()), false)
+	d.addTo(r, source, false)
 	if r.account.Value != "" {
 		d.named = true
 		d.addTo(r, d.network(r.client), true)
 	} else if r.attempt == failed {
 		d.unnamed += r.count
 	}
+}
+
+// onlyFails reports whether source has failed at several accounts and got into
+// none, so that its refused attempts are more of the same.
+func (d *spraying) onlyFails(source netip.Prefix, now int64) bool {
+	s := d.sources.find(maphash.Comparable(seed, source), now)
+	return s != nil && s.failing >= sprayOdds && s.successes == 0
 }
 
 func (d *spraying) network(client netip.Addr) netip.Prefix {
