@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/aforo-go/aforo/policy"
 )
 
 // Event tells [Options.Observe] of a decision or a settlement. It and all that
@@ -17,7 +19,8 @@ type Event struct {
 	Request  *Request
 	Client   netip.Addr
 	Decision Decision
-	// Cost is what was reserved of the limits that count cost.
+	// Cost is what was reserved of the limits that count cost. If their rules
+	// reserved different amounts, it is the request's own.
 	Cost   int64
 	Checks []Check
 
@@ -95,12 +98,16 @@ func (e *evaluation) note(r *rule, id string, verdict Verdict, shadow bool) {
 }
 
 func (e *evaluation) publish(d *Decision) {
+	cost := e.cost
 	for i := range e.ops {
 		op, ch := &e.ops[i], &e.charges[i]
 		lim := ch.variant.limit
 		c := Check{
 			Rule: lim.rule.Name, Limit: lim.id, Verdict: lim.verdict(&op.Result), Shadow: lim.shadow, Charged: op.Result.Charged,
 			Max: op.Limit.Max, Remaining: op.Result.Remaining, RetryAfter: lim.wait(op), by: lim.by, key: op.Key,
+		}
+		if lim.count == policy.CountCost && op.Amount != e.cost && ch.lifted == nil {
+			cost = e.req.Cost
 		}
 		if ch.lifted != nil {
 			c.key = ch.lifted.Key
@@ -112,7 +119,7 @@ func (e *evaluation) publish(d *Decision) {
 	}
 	e.event = Event{
 		Time: time.UnixMicro(e.now), Request: &e.req, Client: e.address(),
-		Decision: *d, Cost: e.cost, Checks: e.notes, evaluation: e,
+		Decision: *d, Cost: cost, Checks: e.notes, evaluation: e,
 	}
 	e.limiter.observe(e.ctx, &e.event)
 	e.event = Event{} // or the pool would keep a dropped ticket, and so its slot, alive

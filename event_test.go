@@ -92,3 +92,19 @@ func TestASettlementNamesItsTicket(t *testing.T) {
 		t.Errorf("settled %q, issued %q", settled, issued)
 	}
 }
+
+func TestAnEventDoesNotGiveOneRulesCostToAnother(t *testing.T) {
+	var costs []int64
+	s := newSiteWith(t, `
+rules:
+  site:   {route: /*, cost: 2, by: ip, limit: 100/1h, count: cost}
+  export: {route: /export, cost: 50, by: ip, limit: 100/1h, count: cost}`,
+		aforo.Options{Observe: observe(func(e *aforo.Event) {
+			if e.Outcome == nil {
+				costs = append(costs, e.Cost)
+			}
+		})})
+	s.expect(call{line: "GET /"}, 200)
+	s.expect(call{line: "GET /export"}, 200)
+	equal(t, "costs", fmt.Sprint(costs), "[2 0]")
+}
