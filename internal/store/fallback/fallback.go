@@ -33,7 +33,7 @@ var (
 	// ErrBusy marks a timeout that load explains.
 	ErrBusy = errors.New("the store is busy")
 	// ErrNotApplied marks a call that changed nothing and never will.
-	ErrNotApplied = errors.New("nothing was counted")
+	ErrNotApplied = errors.New("the call had no effect")
 )
 
 // Options configure a Store.

@@ -62,18 +62,14 @@ func (s *Store) degrade(err error) {
 	}
 }
 
-// recover reports whether it ended an outage.
-func (s *Store) recover() bool {
+func (s *Store) recover() {
 	_, dropped := s.ledger.stats()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failures.Store(0)
-	if !s.degraded.Swap(false) {
-		return false
-	}
+	s.degraded.Store(false)
 	s.log.Info("store is back; counting is shared again", "outage", time.Since(s.since).Round(time.Millisecond), "dropped_charges", dropped)
 	s.since = time.Now()
-	return true
 }
 
 // watch is the monitor, which makes every call that no request waits for.
@@ -99,10 +95,12 @@ func (s *Store) watch(ctx context.Context) {
 	}
 }
 
-// check sends a heartbeat and what is pending. An outage ends when those calls
-// meet the timeout that requests have, or miss it only because of load.
+// check sends a heartbeat and what is pending. An outage ends when a Ping made
+// during it succeeds, and those calls meet the timeout that requests have, or
+// miss it only because of load.
 func (s *Store) check(ctx context.Context, ping bool) {
-	if ping {
+	degraded := s.degraded.Load()
+	if ping || degraded {
 		if err := s.shared.Ping(ctx); err != nil {
 			s.counting = time.Time{}
 			s.ledger.expire(s.clock())
@@ -122,8 +120,12 @@ func (s *Store) check(ctx context.Context, ping bool) {
 	case ctx.Err() != nil:
 	case err != nil && !errors.Is(err, ErrBusy):
 		s.suspect(err)
-	case s.recover() && err == nil:
-		_ = s.flush(ctx, heartbeat/2) // what passed during the first; on failure it stays pending
+	case degraded:
+		if s.recover(); err == nil {
+			_ = s.flush(ctx, heartbeat/2) // what passed during the first; on failure it stays pending
+		}
+	case err == nil:
+		s.failures.Store(0)
 	}
 }
 

@@ -269,3 +269,14 @@ func TestLoadDoesNotProlongAnOutage(t *testing.T) {
 		want(r, "result", r.try(r.a, limit(store.Window, 30)), unavailable)
 	})
 }
+
+func TestHeartbeatFromBeforeAnOutageDoesNotEndIt(t *testing.T) {
+	run(t, 1, func(r *rig) {
+		r.fail(errors.Join(ErrBusy, errSilent))
+		pass(heartbeat + timeout*3/2) // past a Ping, and into the heartbeat after it
+		r.fail(errDown)
+		r.admitted(r.a, limit(store.Window, 30), maxFailures)
+		pass(timeout)
+		want(r, "degraded", r.a.State().Degraded, true)
+	})
+}

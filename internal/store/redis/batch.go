@@ -38,6 +38,7 @@ type call struct {
 	names, payload []byte
 	ops            int
 	replySize      int
+	deadline       time.Time
 
 	reply string
 	err   error
@@ -65,7 +66,7 @@ var (
 func (s *Store) send(ctx context.Context, r request, l *lane, ops []store.Op) error {
 	c := callPool.Get().(*call)
 	c.names, c.payload = c.names[:0], appendRequest(c.payload[:0], r, ops)
-	c.ops, c.replySize, c.sent = len(ops), 0, false
+	c.ops, c.replySize, c.deadline, c.sent = len(ops), 0, r.deadline, false
 	if r.verb == verbTake {
 		c.replySize = len(ops) * resultSize
 	}
@@ -75,10 +76,10 @@ func (s *Store) send(ctx context.Context, r request, l *lane, ops []store.Op) er
 
 	var err error
 	if s.enqueue(l, c, r.inline) {
-		s.flyAlone(l, c, r.deadline)
+		s.flyAlone(l, c)
 		err = c.err
 	} else {
-		err = l.await(ctx, c, r.deadline)
+		err = l.await(ctx, c)
 	}
 	if err != nil {
 		return s.explain(err, l.index, r.deadline)
@@ -107,8 +108,8 @@ func (s *Store) enqueue(l *lane, c *call, inline bool) bool {
 	return false
 }
 
-func (l *lane) await(ctx context.Context, c *call, deadline time.Time) error {
-	c.timer.Reset(time.Until(deadline))
+func (l *lane) await(ctx context.Context, c *call) error {
+	c.timer.Reset(time.Until(c.deadline))
 	defer c.timer.Stop()
 	err := context.DeadlineExceeded
 	select {
@@ -118,7 +119,7 @@ func (l *lane) await(ctx context.Context, c *call, deadline time.Time) error {
 		err = ctx.Err()
 	case <-c.timer.C:
 		// If this process was held up, the answer may be waiting to be read.
-		if time.Since(deadline) > grace {
+		if time.Since(c.deadline) > grace {
 			c.timer.Reset(grace)
 			select {
 			case <-c.done:
@@ -141,10 +142,10 @@ func (l *lane) await(ctx context.Context, c *call, deadline time.Time) error {
 	}
 }
 
-func (s *Store) flyAlone(l *lane, c *call, deadline time.Time) {
+func (s *Store) flyAlone(l *lane, c *call) {
 	b := batchPool.Get().(*batch)
 	b.calls = append(b.calls[:0], c)
-	s.fly(l, b, deadline)
+	s.fly(l, b, c.deadline)
 	batchPool.Put(b)
 	<-c.done
 
@@ -204,7 +205,7 @@ func (s *Store) fly(l *lane, b *batch, deadline time.Time) {
 	if err != nil {
 		b.payload = nil // a pipeline may have yet to write it
 	} else {
-		s.noteAnswer(l.index)
+		s.noteAnswer(l.index, b.calls[0].deadline)
 	}
 	for _, c := range b.calls {
 		if c.err = err; err == nil {

@@ -12,13 +12,17 @@ import (
 	"github.com/aforo-go/aforo/internal/store/fallback"
 )
 
-// crowd is more waiting calls than the flights of a lane can carry.
-const crowd = maxFlights * maxBatch
+// How many waiting calls show that it is load which holds them up. An outage
+// gathers a queue too, so the fewer there are, the more other evidence it takes.
+const (
+	queue = 32                    // if answers come, but late
+	crowd = maxFlights * maxBatch // if answers come at all, or it gathered in a rush
+)
 
-// load holds the signs that tell a busy server from a silent one. Only answers
-// count as such: a queue alone is what an outage gathers too.
+// load holds the signs that tell a busy server from a silent one.
 type load struct {
-	waiting atomic.Int64 // calls under way
+	waiting  atomic.Int64 // calls under way
+	gathered moment       // when they last became a crowd
 	// leader is, for each lane, the first lane on the same server.
 	leader [lanes]atomic.Int32
 	signs  [lanes]signs // of each leader's server
@@ -26,15 +30,22 @@ type load struct {
 
 type signs struct {
 	answered moment // the last answer to a batch
-	swamped  moment // the last one that left a crowd waiting
+	swamped  moment // the last sign of overload
 }
 
 func (l *load) signsOf(lane int) *signs { return &l.signs[l.leader[lane].Load()] }
 
-func (l *load) noteAnswer(lane int) {
-	server := l.signsOf(lane)
+func (l *load) enter() {
+	if l.waiting.Add(1) == crowd+1 {
+		l.gathered.mark()
+	}
+}
+
+// noteAnswer takes note of an answer to a call that had until deadline.
+func (s *Store) noteAnswer(lane int, deadline time.Time) {
+	server := s.signsOf(lane)
 	server.answered.mark()
-	if l.waiting.Load() > crowd {
+	if n := s.waiting.Load(); n > crowd || n > queue && time.Until(deadline) < s.timeout*3/4 {
 		server.swamped.mark()
 	}
 }
@@ -44,11 +55,16 @@ func (s *Store) explain(err error, lane int, deadline time.Time) error {
 	if !timedOut(err) {
 		return err
 	}
-	server := s.signsOf(lane)
-	if starved(deadline, s.timeout) || server.answered.within(s.timeout/2) || server.swamped.within(s.patience) {
+	server, waited := s.signsOf(lane), s.timeout+time.Since(deadline)
+	// In an outage at any usual rate, the first calls to time out are older than
+	// the crowd, and package fallback has stopped asking before the others do.
+	if s.waiting.Load() > crowd && !s.gathered.within(waited-s.timeout/4) {
+		server.swamped.mark()
+	}
+	if starved(deadline, s.timeout) || server.answered.within(waited-s.timeout/2) || server.swamped.within(s.patience) {
 		return fmt.Errorf("%w: %w", fallback.ErrBusy, err)
 	}
-	return fmt.Errorf("no answer within %v: %w", s.timeout, err)
+	return fmt.Errorf("no answer within %v: %w", min(s.timeout, waited).Round(time.Millisecond), err)
 }
 
 // timedOut includes the client's own timeout, which fails a whole pipeline.

@@ -38,48 +38,48 @@ func keepAnswering(t *testing.T, s *Store, lane int) {
 	t.Cleanup(wg.Wait)
 }
 
-func TestOnlySignsOfLifeOrStarvationMakeATimeoutBusy(t *testing.T) {
+func TestOnlySignsOfLoadMakeATimeoutBusy(t *testing.T) {
+	const timeout = time.Hour
 	for name, c := range map[string]struct {
-		before func(*Store)
-		late   time.Duration
-		busy   bool
+		waiting   int64
+		took      time.Duration // the last answer, if there was one
+		ago       time.Duration // since then
+		elsewhere bool
+		rush      bool
+		overdue   time.Duration
+		busy      bool
 	}{
-		"silence":           {before: func(*Store) {}},
-		"a queue alone":     {before: func(s *Store) { s.waiting.Store(10 * crowd) }},
-		"another's answer":  {before: func(s *Store) { s.leader[1].Store(1); s.noteAnswer(1) }},
-		"a recent answer":   {before: func(s *Store) { s.noteAnswer(1) }, busy: true},
-		"a starved process": {before: func(*Store) {}, late: time.Hour, busy: true},
-		"an answer that left a crowd": {before: func(s *Store) {
-			s.waiting.Store(crowd + 1)
-			s.noteAnswer(0)
-			s.signs[0].answered.sinceStart.Store(0)
-		}, busy: true},
+		"silence":                             {},
+		"a crowd that silence gathered":       {waiting: crowd + 1},
+		"a crowd that came in a rush":         {waiting: crowd + 1, rush: true, busy: true},
+		"a recent answer":                     {took: 1, busy: true},
+		"one before a dial that failed early": {took: 1, overdue: -timeout * 3 / 4},
+		"another server's":                    {took: 1, waiting: crowd + 1, elsewhere: true},
+		"a quick answer, then silence":        {took: 1, ago: timeout, waiting: crowd},
+		"the same before a crowd":             {took: 1, ago: timeout, waiting: crowd + 1, busy: true},
+		"a late answer, then silence":         {took: timeout / 2, ago: timeout, waiting: queue},
+		"the same before a queue":             {took: timeout / 2, ago: timeout, waiting: queue + 1, busy: true},
+		"a process that was held up":          {overdue: timeout / 2, busy: true},
+		"one that was hardly held up":         {overdue: timeout / 10},
 	} {
-		s := &Store{timeout: time.Hour, patience: time.Hour}
-		c.before(s)
-		for _, timeout := range []error{context.DeadlineExceeded, os.ErrDeadlineExceeded} {
-			if err := s.explain(timeout, 0, time.Now().Add(-c.late)); errors.Is(err, fallback.ErrBusy) != c.busy {
+		s := &Store{timeout: timeout, patience: timeout}
+		for range c.waiting {
+			s.enter()
+		}
+		if c.rush {
+			s.gathered.sinceStart.Add(-int64(timeout))
+		}
+		if c.elsewhere {
+			s.leader[1].Store(1)
+		}
+		if c.took > 0 {
+			s.noteAnswer(1, time.Now().Add(timeout-c.took))
+			s.signs[0].answered.sinceStart.Add(-int64(c.ago))
+		}
+		for _, cause := range []error{context.DeadlineExceeded, os.ErrDeadlineExceeded} {
+			if err := s.explain(cause, 0, time.Now().Add(-c.overdue)); errors.Is(err, fallback.ErrBusy) != c.busy {
 				t.Errorf("%s: got %v", name, err)
 			}
-		}
-	}
-}
-
-func TestFreezeUnderHeavyTrafficIsAnOutage(t *testing.T) {
-	t.Parallel()
-	server := redistest.Start(t)
-	s, limit := open(t, server.URL, slow), window("a", 1)
-	server.Freeze()
-	defer server.Thaw()
-	errs := make([]error, 2*crowd)
-	var wg sync.WaitGroup
-	for i := range errs {
-		wg.Go(func() { errs[i] = s.Take(t.Context(), 0, []store.Op{op(limit, "k")}) })
-	}
-	wg.Wait()
-	for _, err := range errs {
-		if !timedOut(err) || errors.Is(err, fallback.ErrBusy) {
-			t.Fatalf("got %v", err)
 		}
 	}
 }

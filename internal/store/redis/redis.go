@@ -128,7 +128,7 @@ func (s *Store) do(ctx context.Context, v verb, now int64, ops []store.Op) error
 	own, limited := ctx.Deadline()
 	r.inline = !c.cluster && (!limited || own.After(r.deadline))
 
-	s.waiting.Add(1)
+	s.enter()
 	err := s.run(ctx, r, ops)
 	s.waiting.Add(-1)
 	return err

@@ -191,3 +191,32 @@ func TestLocalStoreKeepsToItsCap(t *testing.T) {
 		t.Errorf("the oldest key was not forgotten: %+v", r)
 	}
 }
+
+func TestFreezeUnderHeavyTrafficGivesSharesAndNo503(t *testing.T) {
+	server := redistest.Start(t)
+	s, err := Open(server.URL, Options{Timeout: 4 * timeout, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	server.Freeze()
+	defer server.Thaw()
+	var passed, unavailable atomic.Int64
+	var wg sync.WaitGroup
+	for range 10 { // a thousand calls wait by the time the first one gives up
+		for range 100 {
+			wg.Go(func() {
+				if r := try(t, s, "client", store.Enforce); r.Unavailable {
+					unavailable.Add(1)
+				} else if r.Charged {
+					passed.Add(1)
+				}
+			})
+		}
+		time.Sleep(timeout * 3 / 10)
+	}
+	wg.Wait()
+	if passed.Load() != 30 || unavailable.Load() != 0 {
+		t.Errorf("%d passed, and %d got 503", passed.Load(), unavailable.Load())
+	}
+}
