@@ -1,8 +1,14 @@
 package e2e
 
 import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -66,6 +72,51 @@ func TestABadFileLeavesThePolicyAndSaysWhy(t *testing.T) {
 	p.Await("policy reloaded", 1)
 	equal(t, "limit", limitOf(p), "60")
 	equal(t, "current", metric(p, "aforo_policy_current"), 1)
+}
+
+func TestHalfAPolicyIsNotLoadedWhileItsWriterPauses(t *testing.T) {
+	t.Parallel()
+	const half, rest = "rules:\n  a: {route: /a, by: ip, limit: 9/1h}\n", "  b: {route: /, by: ip, limit: 50/1h}\n"
+	p := newApp(t, nil).gateway(t, half+rest)
+	save(t, p.PolicyFile, half)
+	p.Await("may be half written", 1)
+	equal(t, "during the pause", limitOf(p), "50")
+	save(t, p.PolicyFile, half+strings.Replace(rest, "50", "60", 1))
+	p.Await("policy reloaded", 1)
+	equal(t, "afterwards", limitOf(p), "60")
+}
+
+func TestSIGHUPReadsTheFilesThatThePolicyNames(t *testing.T) {
+	t.Parallel()
+	ranges, pemFile := filepath.Join(t.TempDir(), "proxies.txt"), filepath.Join(t.TempDir(), "key.pem")
+	// newKey saves a new public key, and returns the header of a token that fits it.
+	newKey := func() string {
+		public, private, err := ed25519.GenerateKey(nil)
+		check(t, err)
+		save(t, pemFile, string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(public))})))
+		encode := base64.RawURLEncoding.EncodeToString
+		text := encode([]byte(`{"alg":"EdDSA"}`)) + "." + encode([]byte(`{"sub":"ana","exp":9999999999}`))
+		return "Authorization: Bearer " + text + "." + encode(ed25519.Sign(private, []byte(text)))
+	}
+	save(t, ranges, "192.0.2.1\n")
+	before := newKey()
+	p := newApp(t, nil).gateway(t, fmt.Sprintf(`trusted_proxies: [%q]
+jwt: {public_key: %q}
+keys: {user: {from: jwt.sub}}
+rules:
+  address: {route: /address, by: ip, limit: 1/1h}
+  user: {route: /user, by: user, limit: 1/1h}
+`, ranges, pemFile))
+	addresses := func() string { return statuses(3, 1, func(i int) reply { return get(p.URL+"/address", from(i)) }) }
+	equal(t, "behind an unknown proxy", addresses(), "200:1 429:2")
+	equal(t, "the user", get(p.URL+"/user", before).status, 200)
+
+	save(t, ranges, "127.0.0.1\n")
+	after := newKey()
+	p.Signal(syscall.SIGHUP)
+	p.Await("policy reloaded", 1)
+	equal(t, "behind a trusted proxy", addresses(), "200:3")
+	equal(t, "the same user, by the new key", get(p.URL+"/user", after).status, 429)
 }
 
 func TestReloadsDropNoRequest(t *testing.T) {

@@ -24,7 +24,7 @@ func (s *Server) firstPolicy() (*policy.Policy, error) {
 	if file == "" {
 		return s.config.Policy, nil
 	}
-	s.watch("policy", s.reloadPolicy, file)
+	s.watch("policy", s.reloadPolicy, file).unfinished = s.policyShrank
 	p, err := loadPolicy(file)
 	switch {
 	case err == nil:
@@ -42,6 +42,25 @@ func loadPolicy(file string) (*policy.Policy, error) {
 		return nil, fmt.Errorf("%s has no rules, so nothing would be limited", file)
 	}
 	return p, err
+}
+
+// policyShrank reports whether the file holds a valid policy with fewer limits
+// than the one in force, as the first half of a file can.
+func (s *Server) policyShrank() bool {
+	p, err := loadPolicy(s.config.PolicyFile)
+	if err != nil || countLimits(p) >= countLimits(s.limiter.Policy()) {
+		return false
+	}
+	s.config.Log.Info("the policy file has lost limits and may be half written; SIGHUP loads it at once",
+		"file", s.config.PolicyFile, "waiting", doubtPolls*pollEvery)
+	return true
+}
+
+func countLimits(p *policy.Policy) (n int) {
+	for _, rule := range p.Rules {
+		n += max(len(rule.Limits), 1) // a rule may guard by other means
+	}
+	return n
 }
 
 func (s *Server) reloadPolicy() error {

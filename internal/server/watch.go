@@ -17,6 +17,8 @@ const (
 	// quietPolls is how long files must stay as they are before they are read. The
 	// first half of a policy can be a valid policy, with rules missing.
 	quietPolls = 3
+	// doubtPolls is how much longer a file must rest if it looks unfinished.
+	doubtPolls = 40
 )
 
 // watch reloads one thing when its files have changed.
@@ -24,16 +26,21 @@ type watch struct {
 	name   string
 	files  []string
 	reload func() error
+	// unfinished, if set, reports whether the files may be half written. It is not
+	// asked after a rename, which brings a whole file.
+	unfinished func() bool
 
-	seen []os.FileInfo // nil for a file that is missing
-	wait int           // polls until the change is applied; 0 if there is none
+	seen  []os.FileInfo // nil for a file that is missing
+	wait  int           // polls until the change is applied; 0 if there is none
+	doubt bool          // the change was made in place, and unfinished has yet to be asked
 }
 
 // watch is called before the files are first read, so that no change is missed.
-func (s *Server) watch(name string, reload func() error, files ...string) {
+func (s *Server) watch(name string, reload func() error, files ...string) *watch {
 	w := &watch{name: name, files: files, reload: reload}
 	w.seen = w.look()
 	s.watches = append(s.watches, w)
+	return w
 }
 
 func (w *watch) look() []os.FileInfo {
@@ -56,7 +63,12 @@ func unchanged(a, b os.FileInfo) bool {
 // poll reports whether the files have changed and come to rest.
 func (w *watch) poll() bool {
 	if now := w.look(); !slices.EqualFunc(now, w.seen, unchanged) {
+		w.doubt = w.unfinished != nil && (w.seen[0] == nil || os.SameFile(w.seen[0], now[0]))
 		w.seen, w.wait = now, quietPolls
+		return false
+	}
+	if w.wait == 1 && w.doubt && w.unfinished() {
+		w.wait, w.doubt = doubtPolls, false
 		return false
 	}
 	due := w.wait == 1

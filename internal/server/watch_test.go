@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,6 +29,28 @@ func TestAFileIsReadOnlyOnceItHasComeToRest(t *testing.T) {
 	for range 2 * quietPolls {
 		if w.poll() {
 			t.Error("read again without a change")
+		}
+	}
+}
+
+func TestAFileThatLooksUnfinishedRestsLongerUnlessItWasRenamed(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "aforo.yaml")
+	var s Server
+	w := s.watch("policy", nil, file)
+	w.unfinished = func() bool { return true }
+	for size, c := range []struct {
+		name  string
+		polls int
+	}{{file, quietPolls + doubtPolls}, {file, quietPolls + doubtPolls}, {file + ".new", quietPolls}} {
+		if err := errors.Join(os.WriteFile(c.name, make([]byte, size), 0o600), os.Rename(c.name, file)); err != nil {
+			t.Fatal(err)
+		}
+		polls := 0
+		for polls < 2*doubtPolls && !w.poll() {
+			polls++
+		}
+		if polls != c.polls {
+			t.Errorf("%s was read after %d polls, want %d", c.name, polls, c.polls)
 		}
 	}
 }
