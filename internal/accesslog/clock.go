@@ -58,6 +58,10 @@ func (c *clock) parse(s string) (time.Time, problem) {
 	if s == c.text && s != "" {
 		return c.time, ""
 	}
+	if step, ok := c.sameDay(s); ok {
+		c.text, c.time = s, c.time.Add(step)
+		return c.time, ""
+	}
 	if t, ok := epoch(s); ok {
 		c.text, c.time, c.zoneless = s, t, false
 		return t, ""
@@ -85,6 +89,31 @@ func (c *clock) parse(s string) (time.Time, problem) {
 		return time.Time{}, noSeconds
 	}
 	return time.Time{}, badTime
+}
+
+// sameDay returns how long after the last time s is, if both are spelt as in
+// 02/Jan/2006:15:04:05 -0700 and differ only in the time of day.
+func (c *clock) sameDay(s string) (time.Duration, bool) {
+	const from, to, length = 12, 20, 26
+	if len(s) != length || len(c.text) != length || c.zoneless || s[from-1] != ':' || s[:from] != c.text[:from] || s[to:] != c.text[to:] {
+		return 0, false
+	}
+	now, ok := timeOfDay(s[from:to])
+	last, lastOK := timeOfDay(c.text[from:to])
+	return now - last, ok && lastOK
+}
+
+// timeOfDay reads the eight bytes of 15:04:05.
+func timeOfDay(s string) (time.Duration, bool) {
+	var seconds time.Duration
+	for i := 0; i < 8; i += 3 {
+		tens, ones := s[i]-'0', s[i+1]-'0'
+		if tens > 5 || ones > 9 || i > 0 && s[i-1] != ':' {
+			return 0, false
+		}
+		seconds = seconds*60 + time.Duration(tens*10+ones)
+	}
+	return seconds * time.Second, seconds < 24*60*60
 }
 
 // epoch reads seconds, milliseconds, microseconds or nanoseconds since 1970.

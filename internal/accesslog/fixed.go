@@ -61,7 +61,7 @@ func (p *parser) common(line string, e *Entry) problem {
 		e.Forwarded = cmp.Or(p.values[slotForwarded].text, e.Forwarded)
 		e.Host = cmp.Or(e.Host, p.values[slotHost].text)
 	}
-	return p.finish(e, line[open+1:quote], address, status)
+	return p.finish(e, line[open+1:quote], e.Addr, status)
 }
 
 // namedClient judges the start of a common line that holds no address.
@@ -91,7 +91,7 @@ func (p *parser) haproxy(line string, e *Entry) problem {
 	if why := e.setRequest(request); why != "" {
 		return why
 	}
-	return p.finish(e, when, withoutPort(head[strings.LastIndexByte(head, ' ')+1:]), f[3])
+	return p.finish(e, when, parseAddr(withoutPort(head[strings.LastIndexByte(head, ' ')+1:])), f[3])
 }
 
 // envoy reads Envoy's default format, and Istio's, which has more fields before the same last five:
@@ -118,7 +118,7 @@ func (p *parser) envoy(line string, e *Entry) problem {
 	if address == "" {
 		e.Forwarded, address = cutLast(e.Forwarded)
 	}
-	return p.finish(e, when[1:], address, f[1])
+	return p.finish(e, when[1:], parseAddr(address), f[1])
 }
 
 // alb reads the log of an AWS Application Load Balancer:
@@ -138,7 +138,7 @@ func (p *parser) alb(line string, e *Entry) problem {
 		return why
 	}
 	e.UserAgent = f[13]
-	return p.finish(e, f[1], withoutPort(f[3]), f[8])
+	return p.finish(e, f[1], parseAddr(withoutPort(f[3])), f[8])
 }
 
 // logfmt reads name=value pairs. A time may stand before them without a name.

@@ -40,8 +40,15 @@ func (p *parser) json(line string, e *Entry) problem {
 // p.name. With leaves they count under their last names too: that is never so
 // for headers, whose names a client chooses.
 func (p *parser) walk(object gjson.Result, depth int, leaves bool) {
-	prefix := len(p.name)
+	prefix, i := len(p.name), 0
 	object.ForEach(func(key, v gjson.Result) bool {
+		if depth == 0 && !v.IsObject() {
+			if b := p.member(i, key.Str); b != nil {
+				p.set(b, 0, scalar(v))
+			}
+			i++
+			return true
+		}
 		p.name = fold(p.name[:prefix], key.Str)
 		if v.IsObject() {
 			if depth < maxDepth {
@@ -58,6 +65,23 @@ func (p *parser) walk(object gjson.Result, depth int, leaves bool) {
 	})
 }
 
+// member is a name of a JSON object, and the slots that it fills.
+type member struct {
+	name     string
+	bindings []binding
+}
+
+// member returns the bindings of name, which is the i-th of its line.
+func (p *parser) member(i int, name string) []binding {
+	if i >= len(p.members) {
+		return p.bindings(name)
+	}
+	if m := &p.members[i]; m.name != name {
+		*m = member{name, p.bindings(name)}
+	}
+	return p.members[i].bindings
+}
+
 func clientNamed(object []byte) bool {
 	name := string(object)
 	return strings.HasSuffix(name, "headers") || name == "query" || name == "params" || name == "cookies" || name == "body"
@@ -67,7 +91,7 @@ func clientNamed(object []byte) bool {
 func scalar(v gjson.Result) string {
 	switch v.Type {
 	case gjson.String, gjson.Null:
-		return v.Str
+		return strings.TrimSpace(v.Str)
 	case gjson.JSON:
 		var items []string
 		v.ForEach(func(_, item gjson.Result) bool {

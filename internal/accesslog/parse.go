@@ -15,9 +15,10 @@ type parser struct {
 	clock        clock
 	table        *table // set once a header row is seen
 
-	values []value // of the current line, by slot
-	name   []byte
-	fields []Field // room for the Fields of entries to come
+	values  []value // of the current line, by slot
+	name    []byte
+	members [64]member // of the last JSON objects, which mostly have the same names in the same order
+	fields  []Field    // room for the Fields of entries to come
 }
 
 // value is what a line holds for a slot. Its rank is 0 if there is nothing.
@@ -160,17 +161,18 @@ func (p *parser) named(e *Entry) (why problem) {
 	if v[slotStatus].rank == 0 {
 		return noStatus
 	}
-	return p.finish(e, strings.Trim(when, "[]"), address, v[slotStatus].text)
+	return p.finish(e, strings.Trim(when, "[]"), parseAddr(address), v[slotStatus].text)
 }
 
 // finish reads the parts that every format has, and hands e the further fields.
-func (p *parser) finish(e *Entry, when, address, status string) (why problem) {
-	if e.Addr = parseAddr(address); !e.Addr.IsValid() {
+func (p *parser) finish(e *Entry, when string, address netip.Addr, status string) (why problem) {
+	if e.Addr = address; !address.IsValid() {
 		return badAddress
 	}
 	if status != "" && status != "-" && status != "-1" {
-		n, err := strconv.ParseFloat(status, 64) // spreadsheets write 200.0
-		if e.Status = int(n); err != nil || float64(e.Status) != n || n < 0 || n > 999 {
+		whole, decimals, _ := strings.Cut(status, ".") // spreadsheets write 200.0
+		var err error
+		if e.Status, err = strconv.Atoi(whole); err != nil || strings.Trim(decimals, "0") != "" || e.Status < 0 || e.Status > 999 {
 			return badStatus
 		}
 	}

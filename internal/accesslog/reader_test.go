@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -147,5 +148,41 @@ func TestWhatIsNoLogIsRefusedByName(t *testing.T) {
 	}
 	if _, err := Open([]string{"absent.log"}, Options{}); !os.IsNotExist(err) {
 		t.Errorf("got %v for a missing file", err)
+	}
+}
+
+func TestACellMaySpanLines(t *testing.T) {
+	const header, rows = "time,ip,note,method,path,status\n", 3000 // several blocks
+	row := "2026-03-02T09:00:00Z,192.0.2.1,\"one\r\n\n\"\"two\"\", three\",GET,/a,200\n"
+	got, stats := readAll(t, Options{}, save(t, header+strings.Repeat(row, rows)+"broken\n"))
+	if len(got) != rows || stats.Skipped != 1 || stats.Unread[0].Samples[0].Line != 3*rows+2 {
+		t.Errorf("%d requests, %+v", len(got), stats)
+	}
+
+	stray, plain := "2026-03-02T09:00:00Z,192.0.2.1,\"cut\n", "2026-03-02T09:00:00Z,192.0.2.1,,GET,/a,200\n"
+	got, stats = readAll(t, Options{}, save(t, header+strings.Repeat(stray+plain+plain, rows)))
+	if len(got) != 2*rows || stats.Skipped != rows {
+		t.Errorf("after stray quotes: %d requests, %+v", len(got), stats)
+	}
+}
+
+func TestTimesOfOneDayAreReadAsAnyOther(t *testing.T) {
+	c := clock{zone: time.UTC}
+	for _, text := range []string{
+		"02/Mar/2026:09:00:00 +0100", "02/Mar/2026:23:59:59 +0100", "02/Mar/2026:00:00:01 +0100", "02/Mar/2026:24:00:00 +0100",
+		"02/Mar/2026:09:60:00 +0100", "02/Mar/2026:09:0x:00 +0100", "02/Mar/2026:09:00:00 +0200", "03/Mar/2026:09:00:00 +0200",
+	} {
+		want, err := time.Parse("02/Jan/2006:15:04:05 -0700", text)
+		if got, why := c.parse(text); (why == "") != (err == nil) || !got.Equal(want) {
+			t.Errorf("%s: %v %q", text, got, why)
+		}
+	}
+}
+
+func TestJSONMembersMayMoveAndBePadded(t *testing.T) {
+	got, stats := readAll(t, Options{}, save(t, `{"ts":1772442000,"ip":"192.0.2.1","method":"GET","path":"/a","status":200}
+{"status":200,"path":"/a","ip":" 192.0.2.1 ","method":" GET ","ts":1772442000}`))
+	if len(got) != 2 || brief(got[:1]) != brief(got[1:]) {
+		t.Errorf("%s %+v", brief(got), stats)
 	}
 }

@@ -21,6 +21,8 @@ const (
 type Decision struct {
 	// Rule is set for a question about one rule by name.
 	Rule string
+	// Also lists further rules that were decided with it.
+	Also []NamedRule
 	// Verdict is aforo.Verdict as text, and Limit the id of the limit that refused.
 	Verdict    string
 	Limit      string
@@ -30,6 +32,12 @@ type Decision struct {
 	Settled *int64
 	// Result is what the handler reported, if anything.
 	Result Result
+}
+
+// NamedRule is a rule that was asked about by name, at a cost.
+type NamedRule struct {
+	Rule string
+	Cost int64
 }
 
 // Result is an outcome that the status does not tell.
@@ -60,6 +68,13 @@ func (e *Entry) Append(b []byte) []byte {
 	b = appendText(b, `,"user_agent":`, e.UserAgent)
 	if d := e.Decision; d != nil {
 		b = appendText(b, `,"rule":`, d.Rule)
+		if len(d.Also) > 0 {
+			b = append(b, `,"also":{`...)
+			for _, also := range d.Also {
+				b = append(strconv.AppendInt(append(appendQuoted(b, also.Rule), ':'), also.Cost, 10), ',')
+			}
+			b[len(b)-1] = '}'
+		}
 		b = appendText(b, `,"verdict":`, d.Verdict)
 		b = appendText(b, `,"limit":`, d.Limit)
 		if d.RetryAfter > 0 {
@@ -138,6 +153,11 @@ func (p *parser) record(object gjson.Result, e *Entry) (why problem) {
 			e.UserAgent = v.Str
 		case "rule":
 			d.Rule = v.Str
+		case "also":
+			v.ForEach(func(rule, cost gjson.Result) bool {
+				d.Also = append(d.Also, NamedRule{rule.Str, cost.Int()})
+				return true
+			})
 		case "verdict":
 			d.Verdict = v.Str
 		case "limit":

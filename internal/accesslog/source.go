@@ -36,6 +36,7 @@ type source struct {
 	stats  *Stats
 
 	buf      []byte // read but not yet parsed
+	openRow  string // starts with a row whose quoted cell may end in the next block
 	line     int
 	overlong bool // the rest of a line is being thrown away
 }
@@ -147,11 +148,28 @@ func (s *source) block() (string, error) {
 
 func (s *source) parse(block string) []Entry {
 	entries := make([]Entry, 0, min(strings.Count(block, "\n")+1, len(block)/32+1))
-	for line := range strings.Lines(block) {
+	if s.openRow != "" {
+		block, s.openRow = s.openRow+block, ""
+	}
+	for folded := 0; block != ""; s.line += folded {
+		end := strings.IndexByte(block, '\n') + 1
+		if folded = 0; end == 0 {
+			end = len(block)
+		} else if t := s.parser.table; t != nil && strings.Count(block[:end], `"`)%2 == 1 {
+			if row := t.rowLength(block); row > 0 {
+				end, folded = row, strings.Count(block[:row-1], "\n")
+			} else if s.text != nil && len(block) < maxRow {
+				s.openRow = block
+				break
+			}
+		}
+		line := block[:end]
+		block = block[end:]
 		s.line++
 		// Joined files have byte-order marks inside, and truncated ones a hole of zeros.
-		line = strings.TrimRight(strings.TrimLeft(strings.TrimPrefix(line, "\ufeff"), " \x00"), " \t\r\n\x1a")
-		if strings.TrimLeft(line, ",;|\t\"[] ") == "" {
+		line = strings.TrimPrefix(line, "\ufeff")
+		line = strings.TrimRightFunc(strings.TrimLeftFunc(line, isPadding), isEnding)
+		if !strings.ContainsFunc(line, isContent) {
 			continue
 		}
 		entries = append(entries, Entry{})
@@ -174,6 +192,10 @@ func (s *source) parse(block string) []Entry {
 	}
 	return entries
 }
+
+func isPadding(r rune) bool { return r == ' ' || r == 0 }
+func isEnding(r rune) bool  { return r == '\n' || r == '\r' || r == ' ' || r == '\t' || r == '\x1a' }
+func isContent(r rune) bool { return !strings.ContainsRune(",;|\t\"[] ", r) }
 
 func (s *source) skip(why problem, line int, text string) {
 	s.stats.skip(why, func() Sample { return Sample{File: s.name, Line: line, Text: s.excerpt(why, text)} })

@@ -66,13 +66,33 @@ func (p *parser) row(line string, e *Entry) problem {
 	return why
 }
 
+// maxRow is the most bytes in a row of several lines.
+const maxRow = 32 << 10
+
+// rowLength returns the length of the well-formed row that text starts with, or 0.
+// It is strict, so that a stray quote cannot swallow the rows below it.
+func (t *table) rowLength(text string) int {
+	r := t.reader(text[:min(len(text), maxRow)])
+	r.FieldsPerRecord = len(t.columns)
+	if _, err := r.Read(); err != nil || r.InputOffset() == maxRow {
+		return 0
+	}
+	return int(r.InputOffset())
+}
+
+func (t *table) reader(text string) *csv.Reader {
+	t.text.Reset(text)
+	t.buffer.Reset(&t.text)
+	r := csv.NewReader(&t.buffer)
+	r.Comma, r.TrimLeadingSpace = rune(t.comma[0]), t.comma != "\t"
+	return r
+}
+
 // split returns the cells of one row, which last until the next call.
 func (t *table) split(line string) []string {
 	if strings.Contains(line, `"`) {
-		t.text.Reset(line)
-		t.buffer.Reset(&t.text)
-		r := csv.NewReader(&t.buffer)
-		r.Comma, r.LazyQuotes, r.TrimLeadingSpace = rune(t.comma[0]), true, t.comma != "\t"
+		r := t.reader(line)
+		r.LazyQuotes = true
 		cells, _ := r.Read() // a broken row has too few cells
 		return cells
 	}

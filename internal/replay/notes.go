@@ -23,6 +23,7 @@ type tally struct {
 	last         netip.Addr
 	unanswered   int64
 	unknownRules int64
+	statusless   int64
 	hosts, costs bool // some line has one
 }
 
@@ -35,7 +36,9 @@ func (t *tally) add(e *accesslog.Entry, seen *report.Observation, hasCost bool) 
 	case e.Addr == t.last:
 		t.repeated++
 	}
-	t.last = seen.Client
+	if t.last = seen.Client; e.Status == 0 && (e.Decision == nil || e.Decision.Result == "") {
+		t.statusless++
+	}
 }
 
 // addUnanswered counts a request of unknown outcome if a limit needed to know it.
@@ -66,6 +69,9 @@ func (p *player) notes(r *report.Report, zoneless int64, zone *time.Location) (n
 	say(t.untrusted, "Requests that came through a private address (%s) were counted as that address. If it is your proxy, add it to trusted_proxies.")
 	if r.Requests >= 100 && 100*t.repeated >= 95*r.Requests {
 		say(t.repeated, "Nearly all requests (%s) follow one from the same private address. If it is a proxy, log X-Forwarded-For and list it in trusted_proxies.")
+	}
+	if 2*t.statusless > r.Requests {
+		say(t.statusless, "Most requests (%s) have no status, so their failures cannot be told from their successes.")
 	}
 	say(t.unanswered, "The policy lets in attempts (%s) that the log shows were turned away. Their outcome is unknown, so they count as no failure, and limits on failures may refuse more than is shown.")
 	say(t.unknownRules, "Questions about rules that the policy does not have (%s) were let through.")

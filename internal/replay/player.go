@@ -90,16 +90,19 @@ func (p *player) counterKeys(client netip.Addr, c *aforo.Check) []aforo.KeyValue
 }
 
 // play decides e and settles it, and writes what happened to seen.
-func (p *player) play(ctx context.Context, e *accesslog.Entry, seen *report.Observation) error {
+func (p *player) play(e *accesslog.Entry, seen *report.Observation) error {
 	req, outcome := p.question(e)
 	*seen = report.Observation{
 		Time: e.Time, Client: e.Addr, Method: e.Method, Target: e.Target, UserAgent: e.UserAgent,
 		Status: e.Status, Result: outcome.Result, Checks: seen.Checks[:0],
 	}
 	if req.Rule != "" && !hasRule(p.policy, req.Rule) {
-		p.tally.unknownRules++
-		return nil
+		if p.tally.unknownRules++; len(req.Also) == 0 {
+			return nil
+		}
+		req.Rule, req.Cost, req.Also = req.Also[0].Rule, req.Also[0].Cost, req.Also[1:]
 	}
+	ctx := context.Background() // the memory store never waits
 	p.now, p.seen = e.Time, seen
 	d, err := p.limiter.Decide(ctx, req)
 	if err != nil {
@@ -140,6 +143,13 @@ func (p *player) question(e *accesslog.Entry) (aforo.Request, aforo.Outcome) {
 	req.Keys = p.keys
 	if d := e.Decision; d != nil {
 		req.Rule, req.Cost, outcome.Cost, outcome.Result = d.Rule, d.Cost, d.Settled, results[d.Result]
+		for _, also := range d.Also {
+			if hasRule(p.policy, also.Rule) {
+				req.Also = append(req.Also, aforo.NamedRule(also))
+			} else {
+				p.tally.unknownRules++
+			}
+		}
 	}
 	return req, outcome
 }

@@ -93,7 +93,7 @@ func (p *player) pipe(ctx context.Context, logs *accesslog.Reader, collector *re
 		defer close(decided)
 		for b := range read {
 			for i, e := range b.entries {
-				if err := p.play(ctx, e, &b.seen[i]); err != nil {
+				if err := p.play(e, &b.seen[i]); err != nil {
 					return err
 				}
 			}

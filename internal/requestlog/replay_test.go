@@ -15,7 +15,12 @@ import (
 	"strings"
 	"testing"
 
+	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/tidwall/gjson"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/accesslog"
@@ -51,6 +56,7 @@ rules:
       tokens: {by: api_key, limit: 700/1h, count: cost}
       watch:  {by: ip, limit: 3/1h, mode: shadow}
   contact: {route: POST /contact, form: {page: /contact, honeypot: website}, by: ip, limit: 5/1h}
+  export: {cost: 1, by: all, limit: 100/1h, count: cost}
   sms:
     success: [200]
     cost: {default: 5, settle: header.Cost}
@@ -186,5 +192,36 @@ func TestTheDecisionAPIIsLoggedWithItsSettlements(t *testing.T) {
 	}
 	if text := string(must(os.ReadFile(log))); !strings.Contains(text, `"cost":5,"settled":8,"result":"failed"`) {
 		t.Error(text)
+	}
+}
+
+func TestEnvoysQuestionsAreLoggedWithAllTheirRules(t *testing.T) {
+	log := filepath.Join(t.TempDir(), "access.log")
+	p := binarytest.Serve(t, shop, "--envoy", "127.0.0.1:0", "--access-log", log)
+	conn := must(grpc.NewClient(strings.TrimPrefix(p.Listener("envoy"), "grpc://"), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	defer conn.Close()
+	descriptor := func(pairs ...string) *common.RateLimitDescriptor {
+		d := &common.RateLimitDescriptor{}
+		for pair := range slices.Chunk(pairs, 2) {
+			d.Entries = append(d.Entries, &common.RateLimitDescriptor_Entry{Key: pair[0], Value: pair[1]})
+		}
+		return d
+	}
+	for n := range 20 {
+		descriptors := []*common.RateLimitDescriptor{descriptor("method", "GET", "path", "/hooks/hush", "remote_address", "192.0.2.1")}
+		if n < 6 {
+			export := descriptor("rule", "export")
+			export.HitsAddend = wrapperspb.UInt64(30)
+			descriptors = append(descriptors, export)
+		}
+		must(rls.NewRateLimitServiceClient(conn).ShouldRateLimit(t.Context(), &rls.RateLimitRequest{Domain: "shop", Descriptors: descriptors}))
+	}
+	p.Stop()
+
+	if _, verdicts := replayed(t, log); !maps.Equal(verdicts, map[string]int{"allowed": 12, "refused export": 3, "refused hooks": 5}) {
+		t.Error(verdicts)
+	}
+	if text := string(must(os.ReadFile(log))); strings.Contains(text, "hush") {
+		t.Error("a secret is in the log:", text)
 	}
 }

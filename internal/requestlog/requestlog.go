@@ -102,13 +102,6 @@ func (l *Log) Observe(ctx context.Context, ev *aforo.Event) {
 		if n.decide(ev); !ev.Decision.Allowed {
 			n.Status = ev.Decision.Status()
 		}
-		for _, also := range ev.Request.Also { // a line names one rule
-			more := &line{}
-			more.decide(ev)
-			more.Status, more.decision.Rule, more.decision.Cost = n.Status, also.Rule, also.Cost
-			n.decision.Cost = ev.Request.Cost
-			l.write(more)
-		}
 		if !l.hold(ev.Decision.Ticket, n) {
 			l.write(n)
 		}
@@ -125,6 +118,9 @@ func (n *line) decide(ev *aforo.Event) {
 	n.decision = accesslog.Decision{Rule: req.Rule, Verdict: d.Verdict.String(), RetryAfter: d.RetryAfter, Cost: ev.Cost}
 	if !d.Allowed {
 		n.decision.Limit = d.Limit
+	}
+	for _, also := range req.Also {
+		n.decision.Also = append(n.decision.Also, accesslog.NamedRule(also))
 	}
 	keys := ev.Keys()
 	n.Fields = make([]accesslog.Field, len(keys))

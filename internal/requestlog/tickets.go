@@ -1,15 +1,10 @@
 package requestlog
 
 import (
-	"bytes"
-	"context"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/aforo-go/aforo"
 )
@@ -62,25 +57,5 @@ func (l *Log) releaseAll() {
 	}
 }
 
-type bodyContext struct{}
-
-// Settlements lets the log see which ticket a call to next, the decision API, settles.
-func (l *Log) Settlements(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/v1/settle" {
-			var read bytes.Buffer // next bounds it
-			r = r.WithContext(context.WithValue(r.Context(), bodyContext{}, &read))
-			r.Body = struct {
-				io.Reader
-				io.Closer
-			}{io.TeeReader(r.Body, &read), r.Body}
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-func (l *Log) settleHeld(ctx context.Context, o *aforo.Outcome) {
-	if body, ok := ctx.Value(bodyContext{}).(*bytes.Buffer); ok {
-		l.release(gjson.GetBytes(body.Bytes(), "ticket").Str, o)
-	}
-}
+// Settlements returns next: a settlement's event names its ticket.
+func (*Log) Settlements(next http.Handler) http.Handler { return next }
