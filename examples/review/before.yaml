@@ -1,4 +1,4 @@
-# Everything is counted by address.
+# This policy is deliberately wrong: everything is counted by address. after.yaml corrects it.
 rules:
   otp:
     route: POST /login/verify

@@ -15,6 +15,9 @@ const (
 // json reads one object. Docker's wrapping of a line as {"log":…} is undone.
 func (p *parser) json(line string, e *Entry) problem {
 	line = strings.TrimSuffix(line, ",")
+	if !strings.HasPrefix(line, recordStart) && p.flat(line) && p.values[slotVersion].rank == 0 && p.known() >= 3 {
+		return p.named(e)
+	}
 	if !gjson.Valid(line) {
 		return badJSON
 	}
@@ -40,15 +43,8 @@ func (p *parser) json(line string, e *Entry) problem {
 // p.name. With leaves they count under their last names too: that is never so
 // for headers, whose names a client chooses.
 func (p *parser) walk(object gjson.Result, depth int, leaves bool) {
-	prefix, i := len(p.name), 0
+	prefix := len(p.name)
 	object.ForEach(func(key, v gjson.Result) bool {
-		if depth == 0 && !v.IsObject() {
-			if b := p.member(i, key.Str); b != nil {
-				p.set(b, 0, scalar(v))
-			}
-			i++
-			return true
-		}
 		p.name = fold(p.name[:prefix], key.Str)
 		if v.IsObject() {
 			if depth < maxDepth {
@@ -63,23 +59,6 @@ func (p *parser) walk(object gjson.Result, depth int, leaves bool) {
 		}
 		return true
 	})
-}
-
-// member is a name of a JSON object, and the slots that it fills.
-type member struct {
-	name     string
-	bindings []binding
-}
-
-// member returns the bindings of name, which is the i-th of its line.
-func (p *parser) member(i int, name string) []binding {
-	if i >= len(p.members) {
-		return p.bindings(name)
-	}
-	if m := &p.members[i]; m.name != name {
-		*m = member{name, p.bindings(name)}
-	}
-	return p.members[i].bindings
 }
 
 func clientNamed(object []byte) bool {

@@ -68,6 +68,7 @@ func TestCommandsFindTheServiceOnTheirMachine(t *testing.T) {
 	contains(t, out, "limits: {names.each: 4/1h}")
 	equal(t, "reordering in a terminal", strings.Contains(run(t, p, 0, "inspect", "name=x\u202ey")+run(t, p, 0, "review"), "\u202e"), false)
 	contains(t, run(t, p, 2, "inspect", "mail=ana"), `the policy has no key named "mail"; it has name, ip`)
+	contains(t, run(t, p, 2, "inspect", "name=ana", "--limit", "name"), `no limit or rule named "name"`)
 	contains(t, run(t, p, 2, "inspect", "ana"), "NAME=VALUE")
 	contains(t, run(t, p, 2, "inspect", "name=ana", "--admin-token", "wrong"), "token is missing or wrong")
 	contains(t, run(t, p, 2, "inspect", "name=ana", "--admin", app), "found no admin token") // so it is not sent there

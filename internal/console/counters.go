@@ -110,6 +110,9 @@ func (c *console) counters(ctx context.Context, q Question, reset bool) ([]Count
 		}
 		keys = append(keys, aforo.KeyValue(k))
 	}
+	if q.Limit != "" && !hasLimit(p, q.Limit) {
+		return nil, fmt.Errorf("the policy has no limit or rule named %q", q.Limit)
+	}
 	var found []aforo.Counter
 	var err error
 	switch {
@@ -140,6 +143,12 @@ func (c *console) logReset(counters []aforo.Counter) {
 	if limits != nil {
 		c.Log.Info("counters reset", "limits", strings.Join(slices.Compact(limits), ","))
 	}
+}
+
+func hasLimit(p *policy.Policy, id string) bool {
+	return slices.ContainsFunc(p.Rules, func(r policy.Rule) bool {
+		return r.Name == id || slices.ContainsFunc(r.Limits, func(l policy.Limit) bool { return r.LimitID(&l) == id })
+	})
 }
 
 func keyNames(p *policy.Policy) []string {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/accesslog"
+	"github.com/aforo-go/aforo/internal/redact"
 	"github.com/aforo-go/aforo/internal/report"
 	"github.com/aforo-go/aforo/internal/store/memory"
 	"github.com/aforo-go/aforo/policy"
@@ -23,6 +24,7 @@ type player struct {
 	store   *memory.Store
 	limiter *aforo.Limiter
 	decided func(*accesslog.Entry, aforo.Decision)
+	hide    func(path string) string
 	now     time.Time
 	tally   tally
 	// keysInTarget says that a line may have keys without having fields.
@@ -45,7 +47,7 @@ type player struct {
 
 func newPlayer(given *policy.Policy, decided func(*accesslog.Entry, aforo.Decision)) (_ *player, err error) {
 	p := &player{policy: prepare(given), store: memory.New(memory.Options{}), decided: decided, byIP: map[string]bool{}, forwarded: make([]string, 1)}
-	p.keysInTarget = inTarget(p.policy)
+	p.keysInTarget, p.hide = inTarget(p.policy), redact.Following(func() *policy.Policy { return p.policy })
 	p.header = http.Header{http.CanonicalHeaderKey(cmp.Or(p.policy.ClientIPHeader, "X-Forwarded-For")): p.forwarded}
 	for _, r := range p.policy.Rules {
 		for _, l := range r.Limits {
@@ -65,7 +67,7 @@ func (p *player) observe(_ context.Context, ev *aforo.Event) {
 	}
 	seen := p.seen
 	seen.Client, seen.Cost, seen.Verdict, seen.RetryAfter = ev.Client, ev.Cost, ev.Decision.Verdict, ev.Decision.RetryAfter
-	if len(p.keys) > 0 || p.keysInTarget {
+	if p.keysInTarget || slices.ContainsFunc(p.keys, func(kv aforo.KeyValue) bool { return kv.Value != "" }) {
 		seen.Keys = ev.Keys()
 	}
 	for i := range ev.Checks {
@@ -79,7 +81,13 @@ func (p *player) observe(_ context.Context, ev *aforo.Event) {
 
 func (p *player) counterKeys(client netip.Addr, c *aforo.Check) []aforo.KeyValue {
 	if !p.byIP[c.Limit] {
-		return c.Keys()
+		keys := c.Keys()
+		for i, kv := range keys {
+			if kv.Name == policy.KeyPath {
+				keys[i].Value = p.hide(kv.Value)
+			}
+		}
+		return keys
 	}
 	b := client.As16()
 	slot := &p.recent[(binary.BigEndian.Uint64(b[:8])^binary.BigEndian.Uint64(b[8:]))*0x9e3779b97f4a7c15>>52]

@@ -253,3 +253,20 @@ func TestMemoryFollowsLiveKeysNotLength(t *testing.T) {
 		t.Errorf("live heap grew from %d to %d MiB; %v", heap[0], heap[1], err)
 	}
 }
+
+func TestASecretInAPathThatIsCountedStaysHidden(t *testing.T) {
+	r := run(t, `
+keys: {hook: {from: param.hook, secret: true}}
+rules: {hooks: {route: "/hooks/{hook}", by: path, limit: 1/1h}}`,
+		save(t, strings.Repeat("ts=1772442000 ip=192.0.2.1 method=POST path=/hooks/hush status=200\n", 2)))
+	if who := r.Limits["hooks"].Who; len(who) != 1 || !strings.HasPrefix(who[0].Value, "/hooks/sha256:") {
+		t.Error(who)
+	}
+}
+
+func TestALogWithoutStatusesSaysSo(t *testing.T) {
+	r := run(t, "", save(t, "time,ip,method,path,status\n2026-03-02T09:00:00Z,192.0.2.1,POST,/login,\n"))
+	if !strings.Contains(fmt.Sprint(r.Notes), "have no status") {
+		t.Error(r.Notes)
+	}
+}

@@ -173,6 +173,9 @@ func (c *Collector) Report() *Report {
 	if c.scope.overflowed {
 		r.Notes = append(r.Notes, "There were more clients than the report follows at once, so the quietest were forgotten. Totals are exact; findings may miss the slowest abuse.")
 	}
+	if route := c.flood.doubtful; route != "" && c.flood.minutes < usualMinutes {
+		r.Notes = append(r.Notes, fmt.Sprintf("Many addresses were asking for %s over and over from the start. To tell a flood from the usual load, begin a few minutes earlier.", route))
+	}
 	if w := c.guessing.worst; w.failures >= manyFailures && !known.has(w.account) && !known.has(w.address) {
 		r.Notes = append(r.Notes, fmt.Sprintf("%s failed %s times at the %s %s without being refused: a guesser, or a program with an old password. A limit on failures stops both.",
 			w.address.Value, number(w.failures), w.account.Name, w.account.Value))

@@ -225,6 +225,31 @@ func TestNamesRefusedAtALoginAreNotVouchedFor(t *testing.T) {
 	}
 }
 
+func TestACrowdAtTheStartOfAShortLogGetsANote(t *testing.T) {
+	var s story
+	s.add(1200, 40*time.Millisecond, func(i int) Observation { return get(i%200, "/search", 200) })
+	if r := s.report(Options{}); !strings.Contains(fmt.Sprint(r.Notes), "GET /search over and over") {
+		t.Error(r.Notes)
+	}
+}
+
+func TestTheRemedyForALimitInShadowStaysInShadow(t *testing.T) {
+	var s story
+	s.add(5, time.Second, func(i int) Observation {
+		o := refusal("api", 1, 10, aforo.Key("api_key", fmt.Sprint("branch", i)))
+		o.Status, o.Verdict, o.Checks[0].Shadow = 0, aforo.Allowed, true
+		return o
+	})
+	p, err := policy.Parse("aforo.yaml", []byte("rules: {api: {route: /api/*, by: ip, limit: 60/1m, mode: shadow}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	found := s.report(Options{Policy: p, RefusalsOnly: true}).Findings
+	if len(found) != 1 || !strings.Contains(found[0].Message, "would be refused") || !strings.Contains(found[0].Policy, "mode: shadow") {
+		t.Error(found)
+	}
+}
+
 func journalPolicy(t *testing.T) *policy.Policy {
 	p, err := policy.Parse("aforo.yaml", []byte(`
 keys: {email: {from: body.email}, api_key: {from: header.Key, secret: true}}

@@ -36,6 +36,8 @@ type flood struct {
 	index   map[[16]byte]int32
 	senders []sender
 	crowds  map[uint64]*crowd
+	// doubtful is a route that a crowd kept asking for as the log began.
+	doubtful string
 }
 
 // sender is one address in the current minute.
@@ -171,6 +173,9 @@ func (d *flood) judge(route uint64, c *crowd) {
 	// The first minute is partial, and nothing is known of what came before.
 	if opening := d.minutes < 2; opening && 2*c.errors < c.requests {
 		if c.requests < floodRequests || c.addresses < 3*floodAddresses || c.requests < floodMixed*c.addresses {
+			if hot && c.requests >= floodRepeats*c.addresses {
+				d.doubtful = max(d.doubtful, c.route)
+			}
 			f.usual = max(f.usual, n)
 			return
 		}

@@ -77,3 +77,19 @@ func TestPageFitsAPhoneAndRunsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAReportOnALogCountsUnreadLines(t *testing.T) {
+	for lines, want := range []bool{false, true} {
+		var page strings.Builder
+		err := (&Report{Lines: int64(lines)}).WriteHTML(&page)
+		if err != nil || strings.Contains(page.String(), "Unread lines") != want {
+			t.Errorf("with %d lines: %v", lines, err)
+		}
+	}
+}
+
+func TestAPeriodWithinAMinuteIsOneTime(t *testing.T) {
+	if got := period(start, start.Add(time.Second)); got != "2026-03-02 09:00 UTC" {
+		t.Error(got)
+	}
+}

@@ -102,6 +102,9 @@ func (d *shared) findings(known *suspects) (found []Finding) {
 		} else {
 			f.Evidence = []string{fmt.Sprintf("%s went over %s (%s) in %s.", plural(a.requests, "request"), a.limit, define(d.scope.limits[a.limit].Limit), a.length())}
 			f.Remedy, f.Policy = d.remedy(a, key)
+			if d.shadowed(a) {
+				f.Message = strings.Replace(f.Message, "were refused", "would be refused", 1)
+			}
 		}
 		if a.typed {
 			f.Evidence = append(f.Evidence, "These names were typed at a login that was refused, so spraying would look the same. Check the address before you give it room.")
@@ -109,6 +112,11 @@ func (d *shared) findings(known *suspects) (found []Finding) {
 		found = append(found, f)
 	}
 	return found
+}
+
+func (d *shared) shadowed(a *sharedAddress) bool {
+	l := d.scope.limits[a.limit]
+	return d.scope.policy.Shadowed(l.rule, l.Limit)
 }
 
 // remedy gives the address room for all its members, and each of them the old
@@ -133,6 +141,9 @@ func (d *shared) remedy(a *sharedAddress, key string) (remedy, lines string) {
 	fields := []string{"by: " + key, "limit: " + l.Rate.String()}
 	if l.Burst > 0 {
 		fields = append(fields, fmt.Sprint("burst: ", l.Burst))
+	}
+	if d.shadowed(a) {
+		fields = append(fields, "mode: shadow")
 	}
 	return fmt.Sprintf("Count by %s, and keep only a loose ceiling on the address, since anyone can make up a key.", key),
 		d.scope.ruleLines(l.rule.Name+"-by-"+key, a.route, key, fields...) + lines

@@ -66,6 +66,9 @@ func duration(d time.Duration) string {
 
 func period(from, to time.Time) string {
 	const day, minute = "2006-01-02 ", "15:04"
+	if from.Format(day+minute) == to.Format(day+minute) {
+		return from.Format(day+minute) + " UTC"
+	}
 	if from.Format(day) == to.Format(day) {
 		return from.Format(day+minute) + " to " + to.Format(minute) + " UTC"
 	}
