@@ -56,6 +56,7 @@ func Parse(name string, data []byte) (*Policy, error) {
 	if root := readYAML(r, data); root != nil {
 		policyShape.decode(r, root, p)
 		if root.kind == mappingNode {
+			p.ProxiesPos = r.places[&p.TrustedProxies]
 			qualifyChanges(p)
 			validate(r, p)
 		}

@@ -54,7 +54,7 @@ func golden(t *testing.T, path, got string) {
 	}
 }
 
-var positions = regexp.MustCompile(`"Pos":\{.*?\}`)
+var positions = regexp.MustCompile(`"\w*Pos":\{.*?\}`)
 
 // meaning is what a policy says, without where it says it.
 func meaning(t testing.TB, p *Policy) string {

@@ -11,6 +11,8 @@ type Policy struct {
 	// TrustedProxies lists who may set forwarding headers: addresses, ranges,
 	// "private", or files of ranges.
 	TrustedProxies []string
+	// ProxiesPos is where that list starts.
+	ProxiesPos Position
 	// ClientIPHeader replaces X-Forwarded-For.
 	ClientIPHeader string
 	// IPv6Prefix is how many bits of an IPv6 address make one client.

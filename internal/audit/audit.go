@@ -82,6 +82,8 @@ const (
 	liftedLimit      = "lifted-limit"
 	wrongDoor        = "wrong-door"
 	countsAttempts   = "counts-attempts"
+	countsAddress    = "counts-address"
+	mustSupply       = "must-supply"
 	staleAcceptance  = "stale-acceptance"
 	noChallenge      = "no-challenge"
 	// InferredPurpose is accepted on a rule to say that its words mislead.
@@ -109,6 +111,8 @@ var why = map[string]string{
 	liftedLimit:      "Whoever meets the override's conditions is free of the limit that protects this route.",
 	wrongDoor:        "aforo refuses to decide by a rule that it cannot enforce, rather than weaken it.",
 	countsAttempts:   "Successes spend the limit too, so a busy user can be refused.",
+	countsAddress:    "Clients behind one address share an allowance, and one with many addresses gets many (OWASP API4:2023).",
+	mustSupply:       "A call that leaves it out fails, or is counted by its address.",
 	noChallenge:      "A person who is over the limit has no way to go on, and must wait.",
 	InferredPurpose:  "",
 }
@@ -195,7 +199,7 @@ func (a *auditor) checkAcceptances() {
 		for i, acc := range list {
 			f := Finding{ID: staleAcceptance, Severity: Warning, Rule: rule, Line: acc.Pos.Line}
 			// What one door finds, another may not.
-			otherDoor := acc.Finding == wrongDoor || acc.Finding == countsAttempts || acc.Finding == noChallenge
+			otherDoor := slices.Contains([]string{wrongDoor, countsAttempts, countsAddress, mustSupply, noChallenge}, acc.Finding)
 			switch _, known := why[acc.Finding]; {
 			case !known:
 				f.Message = fmt.Sprintf("%q is not a finding that can be accepted.", acc.Finding)

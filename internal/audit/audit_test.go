@@ -149,12 +149,12 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 		{"accepted in vain", "accept: {wrong-key: a, wrong-kye: b}" + login(account, address), "stale-acceptance stale-acceptance"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			report := check(t, c.policy, audit.Gateway)
+			report := check(t, c.policy, audit.Middleware)
 			if got := summary(report); got != c.want {
 				t.Errorf("got %q, want %q\n%+v", got, c.want, report.Findings)
 			}
 			for _, f := range report.Findings {
-				if fixed, ok := apply(t, c.policy, f.Fix); ok && found(check(t, fixed, audit.Gateway), f) {
+				if fixed, ok := apply(t, c.policy, f.Fix); ok && found(check(t, fixed, audit.Middleware), f) {
 					t.Errorf("%s is still found after its fix:\n%s", f.ID, f.Fix)
 				}
 			}
@@ -164,7 +164,7 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 
 func TestTheOddsSayWhenTheAccountCanBeLeftOut(t *testing.T) {
 	text := "keys: {email: {from: body.email, missing: address}}" + rule("route: POST /verify, protects: otp", account, address)
-	if got := check(t, text, audit.Gateway).Findings[0].Message; !strings.Contains(got, "tries no code without email") {
+	if got := check(t, text, audit.Middleware).Findings[0].Message; !strings.Contains(got, "tries no code without email") {
 		t.Error(got)
 	}
 }
@@ -182,8 +182,8 @@ func TestEveryFixClearsItsFinding(t *testing.T) {
 			pick("", "protects: login, ", "protects: otp, ", "protects: message, ", "protects: paid, ", "protects: search, ") +
 			pick("", "", "mode: shadow, ") +
 			pick(limit(), fmt.Sprintf("limits: {account: {%s}, total: {%s%s}}", limit(), limit(), pick("", ", mode: shadow"))) + "}" + pick("", flood)
-		for _, f := range check(t, text, audit.Gateway).Findings {
-			if fixed, ok := apply(t, text, f.Fix); ok && found(check(t, fixed, audit.Gateway), f) {
+		for _, f := range check(t, text, audit.Middleware).Findings {
+			if fixed, ok := apply(t, text, f.Fix); ok && found(check(t, fixed, audit.Middleware), f) {
 				t.Fatalf("%s\nstill has %s after:\n%s", text, f.ID, f.Fix)
 			}
 		}
@@ -237,6 +237,8 @@ func TestDoorsNameWhatTheyCannotEnforce(t *testing.T) {
 	failures := keys + rule("route: POST /a, success: 200", "f: {by: ip, limit: 5/1m, count: failures}")
 	challenge := rule("route: /a", "c: {by: ip, limit: 5/1m, action: challenge}")
 	human := "rules: {r: {route: /a, require: human}}"
+	busy := "rules: {r: {by: ip, concurrent: 2}}"
+	byCode := keys + rule("route: /a", "u: {by: user, limit: 5/1m}")
 	for _, c := range []struct{ door, policy, want string }{
 		{"nginx", login(account, address), "wrong-door!"},
 		{"envoy", challenge, "wrong-door!"},
@@ -248,6 +250,18 @@ func TestDoorsNameWhatTheyCannotEnforce(t *testing.T) {
 		{"go", human, "wrong-door!"},
 		{"go", "mode: shadow\n" + human, ""},
 		{"middleware", human, ""},
+		{"gateway", human, ""},
+		{"grpc", login(account, address), "must-supply"},
+		{"envoy", busy, "wrong-door!"},
+		{"nginx", busy, ""},
+		{"envoy", keys + "rules: {r: {by: email, limit: 5/1m}}", ""},
+		{"gateway", byCode, "counts-address"},
+		{"nginx", byCode, "counts-address"},
+		{"middleware", byCode, ""},
+		{"gateway", "mode: shadow" + byCode, ""},
+		{"gateway", keys + "rules: {r: {by: user, limit: 5/1m}}", ""},
+		{"gateway", keys + "rules: {r: {route: /a, require: user}}", "wrong-door!"},
+		{"caddy", login("u: {by: user, limit: 10/15m}", address), "wrong-door!"},
 	} {
 		door, err := audit.ParseDoor(c.door)
 		if err != nil {
@@ -259,10 +273,34 @@ func TestDoorsNameWhatTheyCannotEnforce(t *testing.T) {
 	}
 }
 
+func TestDoorsNameWhatTheirCallerMustSupply(t *testing.T) {
+	for _, c := range []struct {
+		door         audit.Door
+		policy, want string
+	}{
+		{"api", login(account, address), "supply email,"},
+		{"go", keys + "rules: {r: {by: [user, email, device], limit: 5/1m}}", "supply user and email,"},
+		{"envoy", keys + "rules: {r: {by: email, limit: 5/1m}}", "supply email,"},
+		{"envoy", "rules: {r: {by: ip, limit: 500/1m, count: cost, cost: {default: 5, settle: llm}}}", "its cost"},
+	} {
+		got := check(t, c.policy, c.door).Findings
+		if !slices.ContainsFunc(got, func(f audit.Finding) bool { return f.ID == "must-supply" && strings.Contains(f.Message, c.want) }) {
+			t.Errorf("through %s got %+v, want %q", c.door, got, c.want)
+		}
+	}
+}
+
+func TestAForgeableAddressHasItsLine(t *testing.T) {
+	got := check(t, "mode: enforce\ntrusted_proxies: [\"::/0\"]\nrules:"+flood, audit.Middleware).Findings
+	if len(got) != 1 || got[0].Line != 2 {
+		t.Errorf("got %+v, want one finding on line 2", got)
+	}
+}
+
 func TestWorstDayAddsUpTheTightestCap(t *testing.T) {
 	text := keys + rule("route: POST /sms, protects: message", account, "h: {by: all, limit: 100/1h, burst: 50}", "w: {by: all, limit: 9000/7d}")
 	want := "On its worst day POST /sms lets through 2,449 requests (r.h)."
-	if r := check(t, text, audit.Gateway); len(r.Findings) != 1 || r.Findings[0].Message != want {
+	if r := check(t, text, audit.Middleware); len(r.Findings) != 1 || r.Findings[0].Message != want {
 		t.Errorf("got %+v, want %q", r.Findings, want)
 	}
 }

@@ -35,6 +35,8 @@ type MetRule struct {
 	Require []string   `json:"require,omitempty"`
 	Form    bool       `json:"form,omitempty"`
 	Limits  []MetLimit `json:"limits"`
+	// Door has what the door changes about the rule, accepted or not.
+	Door []Finding `json:"door,omitempty"`
 }
 
 // MetLimit is a limit that a request meets.
@@ -54,8 +56,9 @@ var builtinKeys = map[string]string{
 }
 
 // Explain says which rules of a valid policy apply to a request, written as
-// "[METHOD ][host]/path[?query]", as a URL, or as the name of a rule.
-func Explain(p *policy.Policy, request string, now time.Time) (*Explanation, error) {
+// "[METHOD ][host]/path[?query]", as a URL, or as the name of a rule, and
+// what becomes of each at door.
+func Explain(p *policy.Policy, request string, door Door, now time.Time) (*Explanation, error) {
 	a := newAuditor(p, now)
 	covers, err := a.meeting(request)
 	if err != nil {
@@ -80,6 +83,9 @@ func Explain(p *policy.Policy, request string, now time.Time) (*Explanation, err
 				e.Keys[name] = text
 			}
 		}
+		a.report = Report{}
+		a.checkDoor(r, door)
+		met.Door = slices.Concat(a.report.Findings, a.report.Accepted)
 		e.Rules = append(e.Rules, met)
 	}
 	return e, nil
@@ -140,6 +146,9 @@ func (e *Explanation) WriteText(out io.Writer) error {
 				fmt.Fprintf(w, "  (overridden by %s)", strings.Join(l.Overrides, ", "))
 			}
 			fmt.Fprintln(w)
+		}
+		for _, f := range r.Door {
+			fmt.Fprintf(w, "  %s %s: %s\n", f.Severity, f.ID, policytext.Line(f.Message))
 		}
 	}
 	fmt.Fprintln(w, "\nKeys")

@@ -135,7 +135,7 @@ func (a *auditor) checkProxies() {
 	for _, entry := range a.TrustedProxies {
 		if prefix, err := netip.ParsePrefix(entry); err == nil && prefix.Bits() == 0 {
 			a.add(nil, Finding{
-				ID: forgeableAddress, Severity: Error, Fix: "trusted_proxies: [private]   # or your proxies' own ranges",
+				ID: forgeableAddress, Severity: Error, Line: a.ProxiesPos.Line, Fix: "trusted_proxies: [private]   # or your proxies' own ranges",
 				Message: fmt.Sprintf("trusted_proxies has %s, which is everyone, so no limit by address holds.", entry),
 			})
 		}

@@ -52,7 +52,7 @@ func TestEveryPolicyInTheRepositoryPasses(t *testing.T) {
 				t.Error(err)
 				continue
 			}
-			for _, f := range audit.Check(p, audit.Gateway, time.Now()).Findings {
+			for _, f := range audit.Check(p, audit.Middleware, time.Now()).Findings {
 				if f.Severity == audit.Error {
 					t.Errorf("%s:%d: %s: %s", name, f.Line, f.ID, f.Message)
 				}

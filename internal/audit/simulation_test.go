@@ -21,7 +21,7 @@ func codePolicy(limits ...string) string {
 
 func codeMessage(t *testing.T, text string) string {
 	t.Helper()
-	for _, f := range check(t, text, audit.Gateway).Findings {
+	for _, f := range check(t, text, audit.Middleware).Findings {
 		if f.ID == "guessable-code" {
 			return f.Message
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -28,10 +29,10 @@ something as it is, give the reason on the rule or at the top of the file:
 		Args: cobra.MaximumNArgs(1),
 	}
 	file, asJSON := policyFlag(cmd), jsonFlag(cmd)
-	via := cmd.Flags().String("via", string(audit.Gateway), "the `DOOR` that requests come through: gateway, middleware, nginx, traefik, caddy, envoy, api, grpc or go")
+	via := cmd.Flags().String("via", "", "also judge the `DOOR` that requests come through: gateway, middleware, nginx, traefik, caddy, envoy, api, grpc or go")
 	request := cmd.Flags().String("explain", "", "show the limits that a `REQUEST` such as 'POST /login' meets, in place of the audit")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		door, err := audit.ParseDoor(*via)
+		door, err := audit.ParseDoor(cmp.Or(*via, string(audit.Middleware)))
 		if err != nil {
 			return fmt.Errorf("--via: %w", err)
 		}
@@ -46,7 +47,7 @@ something as it is, give the reason on the rule or at the top of the file:
 		case err != nil:
 			return fmt.Errorf(`%w; name one with --policy, or write one with "aforo init"`, err)
 		case cmd.Flags().Changed("explain"):
-			return explain(out, p, *request, *asJSON)
+			return explain(out, p, *request, door, *asJSON)
 		default:
 			report = audit.Check(p, door, time.Now())
 		}
@@ -63,8 +64,8 @@ something as it is, give the reason on the rule or at the top of the file:
 	return cmd
 }
 
-func explain(out io.Writer, p *policy.Policy, request string, asJSON bool) error {
-	e, err := audit.Explain(p, request, time.Now())
+func explain(out io.Writer, p *policy.Policy, request string, door audit.Door, asJSON bool) error {
+	e, err := audit.Explain(p, request, door, time.Now())
 	switch {
 	case err != nil:
 		return fmt.Errorf("--explain: %w", err)

@@ -103,7 +103,7 @@ func initSummary(p *policy.Policy, text string) string {
 		}
 		fmt.Fprintf(&b, "  %s:%d: %s\n", p.File, todo.Line, todo.Text)
 	}
-	if report := audit.Check(p, audit.Gateway, time.Now()); report.Count(audit.Error) > 0 {
+	if report := audit.Check(p, audit.Middleware, time.Now()); report.Count(audit.Error) > 0 {
 		b.WriteString("\nIt serves traffic as it is, but aforo check reports errors until the missing keys are filled in.\n")
 	}
 	flag := ""

@@ -173,7 +173,7 @@ func TestDescriptionsBecomeSoundPolicies(t *testing.T) {
 			if got := protections(p); !maps.Equal(got, c.want) {
 				t.Errorf("got %q\nwant %q", got, c.want)
 			}
-			report := audit.Check(p, audit.Gateway, time.Now())
+			report := audit.Check(p, audit.Middleware, time.Now())
 			if report.Count(audit.Error) != c.errors || report.Count(audit.Warning) != 0 {
 				t.Errorf("want %d errors and no warning, got %+v", c.errors, report.Findings)
 			}
@@ -231,7 +231,7 @@ func TestEachChoiceOfPresetsPassesCheck(t *testing.T) {
 			t.Fatal(err)
 		}
 		p := parse(t, d)
-		if r := audit.Check(p, audit.Gateway, time.Now()); r.Count(audit.Error)+r.Count(audit.Warning) > 0 || len(p.Rules) != len(names)+1 {
+		if r := audit.Check(p, audit.Middleware, time.Now()); r.Count(audit.Error)+r.Count(audit.Warning) > 0 || len(p.Rules) != len(names)+1 {
 			t.Errorf("%v: %d rules, %+v", names, len(p.Rules), r.Findings)
 		}
 	}
@@ -268,7 +268,7 @@ func BenchmarkLargeDescription(b *testing.B) {
 				b.Fatal(err)
 			}
 			for b.Loop() {
-				audit.Check(parse(b, draft(b, file)), audit.Gateway, time.Now())
+				audit.Check(parse(b, draft(b, file)), audit.Middleware, time.Now())
 			}
 		})
 	}
