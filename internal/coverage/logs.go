@@ -15,6 +15,7 @@ import (
 	"github.com/aforo-go/aforo/internal/purpose"
 	"github.com/aforo-go/aforo/internal/reach"
 	"github.com/aforo-go/aforo/internal/route"
+	"github.com/aforo-go/aforo/policy"
 )
 
 // Bounds on what clients can make a report hold.
@@ -27,7 +28,7 @@ const (
 type Logs struct {
 	Lines   int64 `json:"lines"`
 	Skipped int64 `json:"skipped"`
-	// NoRoute counts requests answered 400, 404 or 405, which show no way in.
+	// NoRoute counts requests whose answer shows no way in.
 	NoRoute int64 `json:"no_route"`
 }
 
@@ -46,7 +47,7 @@ func (r *Report) AddLogs(logs *accesslog.Reader) error {
 			return err
 		}
 		path, rawQuery := route.Split(e.Target)
-		if !strings.HasPrefix(path, "/") || e.Status == http.StatusBadRequest || e.Status == http.StatusNotFound || e.Status == http.StatusMethodNotAllowed {
+		if !showsWay(e.Method, path, e.Status) {
 			r.Logs.NoRoute++
 			continue
 		}
@@ -75,6 +76,19 @@ func (r *Report) AddLogs(logs *accesslog.Reader) error {
 		r.Ways = append(r.Ways, seen[key])
 	}
 	return nil
+}
+
+// showsWay reports whether a request's answer shows that it reached some code.
+func showsWay(method, path string, status int) bool {
+	if !strings.HasPrefix(path, "/") || status == http.StatusNotFound || status == http.StatusMethodNotAllowed {
+		return false
+	}
+	if status != http.StatusBadRequest {
+		return true
+	}
+	// Many logins answer a wrong guess with 400, and a guesser may be their only caller.
+	p := purpose.Infer(method, path)
+	return method == http.MethodPost && (p == policy.Login || p == policy.OTP)
 }
 
 func (w *Way) key() string {
