@@ -19,6 +19,7 @@ import (
 
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/aforogrpc"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestRefusalSaysHowLongToWait(t *testing.T) {
@@ -26,7 +27,7 @@ func TestRefusalSaysHowLongToWait(t *testing.T) {
 		r := new(rig).start(t, `rules: {api: {route: POST api.example.com/grpc.testing.TestService/*, by: ip, limit: 1/1m}}`)
 		var trailer metadata.MD
 		_, err := c(t.Context(), r, "", grpc.Trailer(&trailer))
-		must(t, err)
+		testkit.Check(t, err)
 		if got := strings.Join(trailer["x-ratelimit-remaining"], ","); got != "0" {
 			t.Errorf("an allowed call's trailer is %v", trailer)
 		}
@@ -69,7 +70,7 @@ func TestHopelessCallsAreNotRetried(t *testing.T) {
 	for _, limit := range []string{"0/1m", "1/30d"} {
 		r := (&rig{serviceConfig: retrying}).start(t, `rules: {api: {route: /*, by: all, limit: `+limit+`}}`)
 		_, err := r.limiter.Allow(t.Context(), "api")
-		must(t, err)
+		testkit.Check(t, err)
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		_, err = unary(ctx, r, "")
 		cancel()
@@ -195,7 +196,7 @@ rules:
 				<-r.ended
 
 				counters, err := r.limiter.Inspect(t.Context())
-				must(t, err)
+				testkit.Check(t, err)
 				got := map[string]int64{}
 				for _, counter := range counters {
 					got[counter.Limit] = counter.Max - counter.Remaining

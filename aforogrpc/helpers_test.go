@@ -16,6 +16,7 @@ import (
 
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/aforogrpc"
+	"github.com/aforo-go/aforo/internal/testkit"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -38,10 +39,10 @@ type rig struct {
 func (r *rig) start(t *testing.T, text string) *rig {
 	t.Helper()
 	p, err := policy.Parse("aforo.yaml", []byte(text))
-	must(t, err)
+	testkit.Check(t, err)
 	began := time.Now()
 	r.limiter, err = aforo.New(p, aforo.Options{Now: func() time.Time { return began.Add(time.Duration(r.elapsed.Load())) }})
-	must(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { r.limiter.Close() })
 	r.ended = make(chan struct{}, 100)
 
@@ -60,7 +61,7 @@ func (r *rig) start(t *testing.T, text string) *rig {
 	)
 	pb.RegisterTestServiceServer(server, r)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testkit.Check(t, err)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 
@@ -69,7 +70,7 @@ func (r *rig) start(t *testing.T, text string) *rig {
 		dial = append(dial, grpc.WithDefaultServiceConfig(r.serviceConfig))
 	}
 	conn, err := grpc.NewClient("passthrough:///"+listener.Addr().String(), dial...)
-	must(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	r.client = pb.NewTestServiceClient(conn)
 	return r
@@ -158,12 +159,5 @@ func (r *rig) expect(t *testing.T, c call, want codes.Code, text string, pairs .
 	echo, err := c(metadata.AppendToOutgoingContext(t.Context(), pairs...), r, text)
 	if status.Code(err) != want || err == nil && echo != text {
 		t.Fatalf("%q %v: got %q, %v; want %v", text, pairs, echo, err, want)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

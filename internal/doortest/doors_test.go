@@ -27,17 +27,11 @@ import (
 	"github.com/aforo-go/aforo/afororedis"
 	"github.com/aforo-go/aforo/internal/binarytest"
 	"github.com/aforo-go/aforo/internal/redistest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 // door returns the HTTP status that stands for its verdict on a request.
 type door func(request) int
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func httpDoor(t *testing.T, url string) door {
 	return func(r request) int { return send(t, url, r).status }
@@ -46,14 +40,14 @@ func httpDoor(t *testing.T, url string) door {
 func statusIn(t *testing.T, text []byte) int {
 	t.Helper()
 	var body struct{ Status int }
-	must(t, json.Unmarshal(text, &body))
+	testkit.Check(t, json.Unmarshal(text, &body))
 	return body.Status
 }
 
 func (s *site) api(t *testing.T) door {
 	return func(r request) int {
 		body, err := json.Marshal(map[string]any{"method": r.method, "path": r.path, "ip": r.from, "headers": r.header()})
-		must(t, err)
+		testkit.Check(t, err)
 		call := request{method: "POST", path: "/v1/check", body: string(body), headers: []string{"Authorization", "Bearer " + s.token}}
 		return statusIn(t, []byte(expect(t, s.aforo.Listener("decide"), call, 200).body))
 	}
@@ -64,7 +58,7 @@ func dial(t *testing.T, address, from string) *grpc.ClientConn {
 		grpc.WithContextDialer(func(ctx context.Context, to string) (net.Conn, error) {
 			return dialer(from).DialContext(ctx, "tcp", to)
 		}))
-	must(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -86,7 +80,7 @@ func (s *site) envoy(t *testing.T) door {
 		}
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+s.token)
 		res, err := client.ShouldRateLimit(ctx, &rls.RateLimitRequest{Descriptors: []*common.RateLimitDescriptor{d}})
-		must(t, err)
+		testkit.Check(t, err)
 		if res.OverallCode == rls.RateLimitResponse_OK {
 			return http.StatusOK
 		}
@@ -97,14 +91,14 @@ func (s *site) envoy(t *testing.T) door {
 func goCall(t *testing.T, l *aforo.Limiter) door {
 	return func(r request) int {
 		d, err := l.Decide(t.Context(), aforo.Request{Method: r.method, Target: r.path, Header: r.header(), Peer: netip.MustParseAddr(r.from)})
-		must(t, err)
+		testkit.Check(t, err)
 		return d.Status()
 	}
 }
 
 func grpcDoor(t *testing.T, l *aforo.Limiter) door {
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testkit.Check(t, err)
 	server := grpc.NewServer(grpc.StreamInterceptor(aforogrpc.Stream(l, aforogrpc.Options{})),
 		grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return stream.SendMsg(&emptypb.Empty{}) }))
 	go func() { _ = server.Serve(socket) }()
@@ -118,7 +112,7 @@ func grpcDoor(t *testing.T, l *aforo.Limiter) door {
 
 func newLimiter(t *testing.T, policy string, store aforo.Store) *aforo.Limiter {
 	l, err := aforo.Load(binarytest.PolicyFile(t, policy), aforo.Options{Store: store})
-	must(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l
 }
@@ -206,11 +200,11 @@ rules: {export: {route: /export, by: api_key, limit: 3/1h}}`
 	s := newSite(t, policy, token, "--store", redis.URL, "--store-timeout", "10s")
 	other := newSite(t, policy, token, "--store", redis.URL, "--store-timeout", "10s")
 	store, err := afororedis.Open(redis.URL, afororedis.Options{Timeout: 10 * time.Second})
-	must(t, err)
+	testkit.Check(t, err)
 	limiter := newLimiter(t, policy, store)
 	job := func(r request) int {
 		d, err := limiter.Allow(t.Context(), "export", aforo.Key("api_key", r.headers[1]))
-		must(t, err)
+		testkit.Check(t, err)
 		return d.Status()
 	}
 	doors := []door{httpDoor(t, s.aforo.URL), other.api(t), job, other.envoy(t)}
@@ -236,7 +230,7 @@ func TestTheAccessLogHasEveryRuleOfAnEnvoyCall(t *testing.T) {
 		req.Descriptors = append(req.Descriptors, &common.RateLimitDescriptor{Entries: []*common.RateLimitDescriptor_Entry{{Key: "rule", Value: rule}}})
 	}
 	_, err := rls.NewRateLimitServiceClient(dial(t, hostOf(s.aforo.Listener("envoy")), "")).ShouldRateLimit(t.Context(), req)
-	must(t, err)
+	testkit.Check(t, err)
 	s.aforo.Stop()
 	if log := read(t, file); strings.Count(log, `"first"`) != 1 || strings.Count(log, `"second"`) != 1 {
 		t.Error(log)

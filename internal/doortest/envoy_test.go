@@ -11,6 +11,8 @@ import (
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	"github.com/goccy/go-yaml"
 	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 // envoyActions holds deploy/envoy to Envoy's API definitions, and returns the
@@ -18,17 +20,17 @@ import (
 func envoyActions(t *testing.T) []*route.RateLimit_Action {
 	t.Helper()
 	text, err := yaml.YAMLToJSON([]byte(read(t, "../../deploy/envoy/envoy.yaml")))
-	must(t, err)
+	testkit.Check(t, err)
 	var (
 		config bootstrap.Bootstrap
 		http   manager.HttpConnectionManager
 		filter ratelimit.RateLimit
 	)
-	must(t, protojson.Unmarshal(text, &config))
-	must(t, config.StaticResources.Listeners[0].FilterChains[0].Filters[0].GetTypedConfig().UnmarshalTo(&http))
-	must(t, http.HttpFilters[0].GetTypedConfig().UnmarshalTo(&filter))
+	testkit.Check(t, protojson.Unmarshal(text, &config))
+	testkit.Check(t, config.StaticResources.Listeners[0].FilterChains[0].Filters[0].GetTypedConfig().UnmarshalTo(&http))
+	testkit.Check(t, http.HttpFilters[0].GetTypedConfig().UnmarshalTo(&filter))
 	for _, err := range []error{config.ValidateAll(), http.ValidateAll(), filter.ValidateAll()} {
-		must(t, err)
+		testkit.Check(t, err)
 	}
 	if !filter.FailureModeDeny || !http.UseRemoteAddress.GetValue() {
 		t.Error("the configuration fails open, or believes a client's X-Forwarded-For")

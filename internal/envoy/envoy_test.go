@@ -23,6 +23,7 @@ import (
 
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/decide"
+	"github.com/aforo-go/aforo/internal/testkit"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -48,24 +49,17 @@ type client struct {
 
 func serve(t testing.TB, token string) (*Server, client) {
 	p, err := policy.Parse("aforo.yaml", []byte(testPolicy))
-	must(t, err)
+	testkit.Check(t, err)
 	limiter, err := aforo.New(p, aforo.Options{})
-	must(t, err)
+	testkit.Check(t, err)
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testkit.Check(t, err)
 	s := NewServer(decide.New(limiter, token, slog.New(slog.DiscardHandler)))
 	go func() { _ = s.Serve(socket) }()
 	conn, err := grpc.NewClient(socket.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
-	must(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { conn.Close(); s.Close(); limiter.Close() })
 	return s, client{t, t.Context(), conn}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // asking takes each descriptor as "key=value key=value".
@@ -86,7 +80,7 @@ func asking(descriptors ...string) *rls.RateLimitRequest {
 func (c client) expect(req *rls.RateLimitRequest, allowed bool, remaining ...uint32) *rls.RateLimitResponse {
 	c.Helper()
 	res, err := rls.NewRateLimitServiceClient(c.conn).ShouldRateLimit(c.ctx, req)
-	must(c, err)
+	testkit.Check(c, err)
 	if uint64(res.OverallCode) != code(!allowed) || len(res.Statuses) != len(req.Descriptors) {
 		c.Fatalf("%v: got %v", req, res)
 	}
@@ -199,11 +193,11 @@ func TestWhatCannotBeDecidedIsRefusedWithItsCause(t *testing.T) {
 func TestAValueThatIsNotUTF8IsCounted(t *testing.T) {
 	_, c := serve(t, "")
 	data, err := proto.Marshal(asking("rule=site header.Cookie=@ header.Origin=@"))
-	must(t, err)
+	testkit.Check(t, err)
 	var res rls.RateLimitResponse
 	raw := mem.SliceBuffer(strings.ReplaceAll(string(data), "@", "\xff"))
 	for range 11 {
-		must(t, c.conn.Invoke(c.ctx, rls.RateLimitService_ShouldRateLimit_FullMethodName, raw, &res, grpc.ForceCodecV2(codec{encoding.GetCodecV2("proto")})))
+		testkit.Check(t, c.conn.Invoke(c.ctx, rls.RateLimitService_ShouldRateLimit_FullMethodName, raw, &res, grpc.ForceCodecV2(codec{encoding.GetCodecV2("proto")})))
 	}
 	if !strings.Contains(string(res.RawBody), "quota-exceeded") {
 		t.Error(&res)
@@ -216,7 +210,7 @@ func TestTheTokenGuardsDecisionsButNotHealth(t *testing.T) {
 		t.Error(body)
 	}
 	watch, err := grpc_health_v1.NewHealthClient(c.conn).Watch(c.ctx, &grpc_health_v1.HealthCheckRequest{Service: serviceName})
-	must(t, err)
+	testkit.Check(t, err)
 	c.ctx = metadata.AppendToOutgoingContext(c.ctx, "authorization", "Bearer secret")
 	c.expect(asking("rule=site"), true, 9)
 
@@ -232,7 +226,7 @@ func FuzzDecodeAgreesWithGeneratedCode(f *testing.F) {
 	seed := asking("rule=a user=b", "", "path=/")
 	seed.HitsAddend, seed.Descriptors[1].HitsAddend, seed.Descriptors[2].IsNegativeHits = 7, wrapperspb.UInt64(9), true
 	data, err := proto.Marshal(seed)
-	must(f, err)
+	testkit.Check(f, err)
 	f.Add(data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got, want request
@@ -256,7 +250,7 @@ func FuzzDecodeAgreesWithGeneratedCode(f *testing.F) {
 func BenchmarkCall(b *testing.B) {
 	s, _ := serve(b, "")
 	data, err := proto.Marshal(asking("rule=wide user=ana"))
-	must(b, err)
+	testkit.Check(b, err)
 	decode := func(v any) error { return v.(*request).decode(data) }
 	b.ReportAllocs()
 	for b.Loop() {

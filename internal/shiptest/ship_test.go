@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/aforo-go/aforo/internal/binarytest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 const module = "github.com/aforo-go/aforo"
@@ -21,24 +22,24 @@ func TestInstalledFromACloneItRunsTheDemo(t *testing.T) {
 	t.Setenv("GOBIN", bin)
 	dir := clone(t)
 	run(t, dir, "go", "install", "./cmd/aforo")
-	must(t, os.RemoveAll(dir)) // the program may need nothing from it
+	testkit.Check(t, os.RemoveAll(dir)) // the program may need nothing from it
 
 	program := filepath.Join(bin, "aforo")
-	contains(t, run(t, bin, program, "--version"), "aforo version ")
-	contains(t, run(t, bin, program, "completion", "bash"), "__start_aforo")
+	testkit.Contains(t, run(t, bin, program, "--version"), "aforo version ")
+	testkit.Contains(t, run(t, bin, program, "completion", "bash"), "__start_aforo")
 	runsTheDemo(t, program)
 }
 
 func TestAnotherModuleImportsTheLibrary(t *testing.T) {
 	library, dir := clone(t), t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata/consumer")))
+	testkit.Check(t, os.CopyFS(dir, os.DirFS("testdata/consumer")))
 	// With the library's sums, no checksum database is asked.
 	sums, err := os.ReadFile(filepath.Join(library, "go.sum"))
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "go.sum"), sums, 0o600))
+	testkit.Check(t, err)
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "go.sum"), sums, 0o600))
 	run(t, dir, "go", "mod", "init", "example.com/consumer")
 	run(t, dir, "go", "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+library)
-	contains(t, run(t, dir, "go", "run", "-mod=mod", "."), "allowed allowed refused")
+	testkit.Contains(t, run(t, dir, "go", "run", "-mod=mod", "."), "allowed allowed refused")
 }
 
 func TestTheReleaseRunsTheDemoAndCarriesItsLicences(t *testing.T) {
@@ -50,9 +51,9 @@ func TestTheReleaseRunsTheDemoAndCarriesItsLicences(t *testing.T) {
 	dir := clone(t)
 	config := filepath.Join(dir, ".goreleaser.yaml")
 	text, err := os.ReadFile(config)
-	must(t, err)
+	testkit.Check(t, err)
 	oneTarget := strings.NewReplacer("[linux, darwin]", "[linux]", "[amd64, arm64]", "["+runtime.GOARCH+"]")
-	must(t, os.WriteFile(config, []byte(oneTarget.Replace(string(text))), 0o600))
+	testkit.Check(t, os.WriteFile(config, []byte(oneTarget.Replace(string(text))), 0o600))
 	run(t, dir, "goreleaser", "release", "--snapshot")
 
 	archive, root := t.TempDir(), t.TempDir()
@@ -60,16 +61,16 @@ func TestTheReleaseRunsTheDemoAndCarriesItsLicences(t *testing.T) {
 	run(t, root, "dpkg-deb", "--extract", only(t, dir+"/dist/*.deb"), ".")
 	for _, file := range []string{archive + "/THIRD_PARTY_LICENSES", root + "/usr/share/doc/aforo/THIRD_PARTY_LICENSES"} {
 		licences, err := os.ReadFile(file)
-		must(t, err)
+		testkit.Check(t, err)
 		for _, work := range []string{"Go: LICENSE", "altcha/LICENSE.txt", "github.com/spf13/cobra@"} {
-			contains(t, string(licences), work)
+			testkit.Contains(t, string(licences), work)
 		}
 	}
 	only(t, archive+"/completions/aforo.zsh")
 	only(t, root+"/usr/lib/systemd/system/aforo.service")
 	run(t, root, "usr/bin/aforo", "check", "--policy", "etc/aforo/aforo.yaml")
-	contains(t, run(t, archive, "./aforo", "--version"), "SNAPSHOT")
-	contains(t, run(t, archive, "go", "version", "-m", "aforo"), "CGO_ENABLED=0")
+	testkit.Contains(t, run(t, archive, "./aforo", "--version"), "SNAPSHOT")
+	testkit.Contains(t, run(t, archive, "go", "version", "-m", "aforo"), "CGO_ENABLED=0")
 	runsTheDemo(t, archive+"/aforo")
 }
 
@@ -80,7 +81,7 @@ func clone(t *testing.T) string {
 		t.Skip("builds aforo from a clone")
 	}
 	tree, err := filepath.Abs("../..")
-	must(t, err)
+	testkit.Check(t, err)
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	t.Setenv("GOWORK", "off")
 	origin, dir := t.TempDir(), t.TempDir()
@@ -97,14 +98,14 @@ func runsTheDemo(t *testing.T, program string) {
 	cmd.Dir, cmd.Env = t.TempDir(), []string{}
 	demo := binarytest.Start(t, cmd)
 	res, err := http.Get(demo.URL)
-	must(t, err)
+	testkit.Check(t, err)
 	defer res.Body.Close()
 	page, err := io.ReadAll(res.Body)
-	must(t, err)
+	testkit.Check(t, err)
 	if res.StatusCode != http.StatusOK || res.Header.Get("RateLimit") == "" {
 		t.Errorf("the shop answered %s with %v", res.Status, res.Header)
 	}
-	contains(t, string(page), "<title>")
+	testkit.Contains(t, string(page), "<title>")
 	demo.Stop()
 }
 
@@ -126,18 +127,4 @@ func only(t *testing.T, pattern string) string {
 		t.Fatalf("%s matches %v, %v", pattern, files, err)
 	}
 	return files[0]
-}
-
-func contains(t *testing.T, text, want string) {
-	t.Helper()
-	if !strings.Contains(text, want) {
-		t.Errorf("no %q in:\n%.2000s", want, text)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
