@@ -39,12 +39,17 @@ type Input struct {
 
 // Reset clears in for another request. A body that was put back stays readable.
 func (in *Input) Reset() {
-	scratch := in.scratch
+	scratch, fields := in.scratch, in.body.fields
 	if cap(scratch) > 16 {
 		scratch = nil
 	}
+	if cap(fields) > 256 {
+		fields = nil
+	}
 	clear(scratch[:cap(scratch)])
+	clear(fields)
 	*in = Input{scratch: scratch}
+	in.body.fields = fields[:0]
 }
 
 // values returns an empty list that is good until the next call.

@@ -23,8 +23,11 @@ import (
 )
 
 const (
-	maxToken     = 16 << 10
-	cachedTokens = 8 << 10 // in each of two generations
+	maxToken = 16 << 10
+	// cacheSize is the bytes in each of two generations of verified tokens. A token
+	// takes about tokenSize, and the claims that are kept of it.
+	cacheSize = 16 << 20
+	tokenSize = 256
 	// issuerLead is how far the issuer's clock may be ahead without a new token failing.
 	issuerLead = time.Minute
 )
@@ -58,7 +61,7 @@ func (k signingKey) fits(alg string) bool {
 
 // token is one whose signature, issuer and audience are right.
 type token struct {
-	claims             jwt.MapClaims
+	claims             []claim // only those that a source reads
 	notBefore, expires *jwt.NumericDate
 	by                 *keySet
 }
@@ -67,10 +70,28 @@ func (t *token) validAt(now time.Time) bool {
 	return (t.expires == nil || now.Before(t.expires.Time)) && (t.notBefore == nil || !now.Add(issuerLead).Before(t.notBefore.Time))
 }
 
-// claim returns a claim that is not a list or an object. Dots lead into objects,
-// unless a claim has them in its name, as one named by a URL does.
+type claim struct{ name, text string }
+
 func (t *token) claim(name string) (string, bool) {
-	claims := map[string]any(t.claims)
+	for _, c := range t.claims {
+		if c.name == name {
+			return c.text, true
+		}
+	}
+	return "", false
+}
+
+func (t *token) size() int {
+	size := tokenSize
+	for _, c := range t.claims {
+		size += len(c.name) + len(c.text)
+	}
+	return size
+}
+
+// findClaim returns a claim that is not a list or an object. Dots lead into objects,
+// unless a claim has them in its name, as one named by a URL does.
+func findClaim(claims map[string]any, name string) (string, bool) {
 	for {
 		if v, ok := claims[name]; ok {
 			switch v := v.(type) {
@@ -98,9 +119,11 @@ type verifier struct {
 	parser           *jwt.Parser
 	fixed            *keySet
 	remote           *remoteKeys // in place of fixed
+	wanted           []string    // the claims that sources read
 
 	mu            sync.RWMutex
 	recent, older map[[sha256.Size]byte]*token
+	recentSize    int
 }
 
 func newVerifier(p *policy.Policy) (v *verifier, err error) {
@@ -182,7 +205,7 @@ func (v *verifier) verified(text string, now time.Time) *token {
 	if v.remote != nil {
 		set = v.remote.current(now)
 	}
-	id := sha256.Sum256([]byte(text))
+	id := sha256.Sum256(append(make([]byte, 0, 2<<10), text...)) // on the stack, for most tokens
 	v.mu.RLock()
 	t, isRecent := v.recent[id]
 	if !isRecent {
@@ -201,10 +224,11 @@ func (v *verifier) verified(text string, now time.Time) *token {
 	}
 	if t != nil && !isRecent {
 		v.mu.Lock()
-		if v.recent == nil || len(v.recent) >= cachedTokens {
-			v.recent, v.older = map[[sha256.Size]byte]*token{}, v.recent
+		if v.recent == nil || v.recentSize >= cacheSize {
+			v.recent, v.older, v.recentSize = map[[sha256.Size]byte]*token{}, v.recent, 0
 		}
 		v.recent[id] = t
+		v.recentSize += t.size()
 		v.mu.Unlock()
 	}
 	return t
@@ -227,7 +251,13 @@ func (v *verifier) verify(text string, set *keySet) (t *token, unsigned bool) {
 		v.issuer != "" && issuer != v.issuer || v.audience != "" && !slices.Contains(audience, v.audience) {
 		return nil, false
 	}
-	return &token{claims: claims, notBefore: notBefore, expires: expires, by: set}, false
+	t = &token{notBefore: notBefore, expires: expires, by: set}
+	for _, name := range v.wanted {
+		if text, ok := findClaim(claims, name); ok {
+			t.claims = append(t.claims, claim{name, text})
+		}
+	}
+	return t, false
 }
 
 func (s *keySet) candidates(t *jwt.Token) []jwt.VerificationKey {

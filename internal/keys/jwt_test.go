@@ -123,3 +123,22 @@ func TestPEMKeyVerifiesOnlyItsOwnAlgorithm(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestRememberedTokensKeepEachClaimThatIsReadWithinABound(t *testing.T) {
+	t.Setenv("JWT_SECRET", "secret")
+	r, _ := NewReader(&policy.Policy{JWT: &policy.JWT{SecretEnv: "JWT_SECRET"}})
+	sub, plan := r.Source("jwt.sub"), r.Source("jwt.org.plan")
+	long := strings.Repeat("x", 10_000)
+	for i := range 2*cacheSize/len(long) + 10 {
+		name := fmt.Sprint(long, i)
+		in := bearing(jwt.SigningMethodHS256, []byte("secret"), jwt.MapClaims{"sub": name, "org": map[string]any{"plan": "pro"}, "unread": "x"}, noon)
+		first, _, _ := sub.Read(in)
+		second, _, _ := plan.Read(&Input{Header: in.Header, Now: noon})
+		if first != name || second != "pro" || len(in.token.claims) != 2 {
+			t.Fatalf("token %d: got %.20q and %q, of %d claims", i, first, second, len(in.token.claims))
+		}
+	}
+	if held := (len(r.verifier.recent) + len(r.verifier.older)) * len(long); held > 2*cacheSize {
+		t.Errorf("%d bytes are held", held)
+	}
+}

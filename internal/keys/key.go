@@ -19,7 +19,7 @@ const (
 	maxSecret = 8 << 10
 )
 
-// Reader holds a policy's keys. It is safe for concurrent use.
+// Reader holds a policy's keys. Its keys and sources are safe for concurrent use.
 type Reader struct {
 	keys     map[string]*Key
 	verifier *verifier // nil without a jwt section
@@ -53,6 +53,7 @@ func (r *Reader) Close() {
 func (r *Reader) Key(name string) *Key { return r.keys[name] }
 
 // Source returns the place that from names. An unknown place holds nothing.
+// Ask for every source before the first read: of a token, only their claims are kept.
 func (r *Reader) Source(from string) *Source { return newSource(from, r.verifier) }
 
 // Key is something to count by.

@@ -64,14 +64,18 @@ func (b *body) parseMultipart(contentType string, budget int64) *Fault {
 
 func (b *body) readPart(part *multipart.Part, budget int64) (field, *Fault) {
 	disposition := part.Header.Get("Content-Disposition")
-	if !usualHeaders(part.Header) || len(nameParam.FindAllStringIndex(disposition, 2)) != 1 {
+	if !usualHeaders(part.Header) {
+		return field{}, errMultipart
+	}
+	names := nameParam.FindAllStringIndex(disposition, 2)
+	if len(names) != 1 {
 		return field{}, errMultipart
 	}
 	_, params, err := mime.ParseMediaType(disposition)
 	name := params["name"]
 	// The name must stand as it is read: not escaped, encoded or in pieces.
 	literal := strings.Contains(disposition, `="`+name+`"`) || strings.Contains(disposition, "="+name)
-	starred := strings.HasPrefix(strings.TrimSpace(disposition[nameParam.FindStringIndex(disposition)[1]:]), "*")
+	starred := strings.HasPrefix(strings.TrimSpace(disposition[names[0][1]:]), "*")
 	if err != nil || !literal || starred || strings.Contains(name, `\`) || strings.Contains(name, "=?") {
 		return field{}, errMultipart
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aforo-go/aforo/internal/keys/fold"
@@ -47,6 +48,9 @@ type Source struct {
 func newSource(from string, v *verifier) *Source {
 	prefix, name, _ := strings.Cut(from, ".")
 	p := places[prefix]
+	if p.place == inJWT && v != nil && !slices.Contains(v.wanted, name) {
+		v.wanted = append(v.wanted, name)
+	}
 	return &Source{
 		place: p.place, name: name, verifier: v,
 		conflict: badRequest(fmt.Sprintf("%s %q can be read as two different values. Send it once.", p.label, name)),
