@@ -131,9 +131,7 @@ func parseCheck(p *policy.Policy, body []byte) (aforo.Request, error) {
 	switch {
 	case req.Target != "" && req.Target[0] != '/':
 		o.fail(errors.New(`"path" must start with /, as in /search?q=a; give the host as "host"`))
-	case req.Rule != "":
-		o.fail(CheckRule(p, req.Rule))
-	case req.Method == "" || req.Target == "":
+	case req.Rule == "" && (req.Method == "" || req.Target == ""):
 		o.fail(errors.New(`give "rule", or "method" and "path"`))
 	}
 	return req, o.err
