@@ -2,10 +2,14 @@ package e2e
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +17,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/aforo-go/aforo/internal/binarytest"
 )
@@ -21,6 +26,10 @@ func save(t *testing.T, file, text string) {
 	t.Helper()
 	check(t, os.MkdirAll(filepath.Dir(file), 0o700))
 	check(t, os.WriteFile(file, []byte(text), 0o600))
+}
+
+func asPEM(kind string, der []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }
 
 func limitOf(p *binarytest.Process) string { return get(p.URL).header.Get("X-RateLimit-Limit") }
@@ -93,7 +102,7 @@ func TestSIGHUPReadsTheFilesThatThePolicyNames(t *testing.T) {
 	newKey := func() string {
 		public, private, err := ed25519.GenerateKey(nil)
 		check(t, err)
-		save(t, pemFile, string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(public))})))
+		save(t, pemFile, asPEM("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(public))))
 		encode := base64.RawURLEncoding.EncodeToString
 		text := encode([]byte(`{"alg":"EdDSA"}`)) + "." + encode([]byte(`{"sub":"ana","exp":9999999999}`))
 		return "Authorization: Bearer " + text + "." + encode(ed25519.Sign(private, []byte(text)))
@@ -117,6 +126,29 @@ rules:
 	p.Await("policy reloaded", 1)
 	equal(t, "behind a trusted proxy", addresses(), "200:3")
 	equal(t, "the same user, by the new key", get(p.URL+"/user", after).status, 429)
+}
+
+func TestARenewedCertificateIsServedAfterSIGHUP(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "both.pem")
+	// renew saves a new certificate and key, and returns a client that trusts only them.
+	renew := func() *http.Client {
+		public, private, err := ed25519.GenerateKey(nil)
+		check(t, err)
+		template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+		der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
+		save(t, file, asPEM("CERTIFICATE", der)+asPEM("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(private))))
+		roots := x509.NewCertPool()
+		roots.AddCert(must(x509.ParseCertificate(der)))
+		return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
+	}
+	before := renew()
+	p := newApp(t, nil).gateway(t, perAddress("5/1h"), "--tls-cert", file, "--tls-key", file)
+	equal(t, "before", send(before, "GET", p.URL, "").status, 200)
+	after := renew()
+	p.Signal(syscall.SIGHUP)
+	p.Await("certificate reloaded", 1)
+	equal(t, "after", send(after, "GET", p.URL, "").status, 200)
 }
 
 func TestReloadsDropNoRequest(t *testing.T) {

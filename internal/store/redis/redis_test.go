@@ -193,7 +193,7 @@ func TestForgottenScriptIsSentAgain(t *testing.T) {
 
 func TestTimedOutChargeIsNotResent(t *testing.T) {
 	server := redistest.Start(t)
-	s, hasty, limit := open(t, server.URL, patient), open(t, server.URL, Options{Timeout: 50 * time.Millisecond}), window("a", 5)
+	s, hasty, limit := open(t, server.URL, patient), open(t, server.URL, Options{Timeout: time.Second}), window("a", 5)
 	take(t, s, op(limit, "k"))
 	server.Freeze()
 	err := hasty.Take(t.Context(), 0, []store.Op{op(limit, "k")})
