@@ -26,7 +26,8 @@ const (
 )
 
 // Fields returns the operation's parameters, then the fields of its JSON or form
-// body, the shallowest first.
+// body, the shallowest first. The operations of one description must not be
+// asked concurrently.
 func (op *Operation) Fields() []Field {
 	var fields []Field
 	for _, ref := range op.params {
@@ -37,7 +38,7 @@ func (op *Operation) Fields() []Field {
 		var spread []Field
 		if p.In == "query" && p.Style == "" {
 			// By default an object's properties are each a parameter of their own.
-			spread = (&walk{left: 1}).object("query", p.Schema, nil)
+			spread = (&walk{catalogue: op.schemas, left: 1}).object("query", p.Schema, nil)
 		}
 		for _, f := range spread {
 			f.Required = f.Required && p.Required
@@ -50,7 +51,7 @@ func (op *Operation) Fields() []Field {
 	var shapes [][]Field
 	for _, mediaType := range slices.Sorted(maps.Keys(op.content())) {
 		if media := op.content()[mediaType]; media != nil && readable(mediaType) {
-			w := walk{left: maxSchemas}
+			w := walk{catalogue: op.schemas, left: maxSchemas}
 			shapes = append(shapes, w.object("body", media.Schema, nil))
 		}
 	}
@@ -95,6 +96,7 @@ func field(source, name string, required bool, schema *openapi3.SchemaRef) Field
 }
 
 type walk struct {
+	*catalogue
 	left int
 	open []*openapi3.Schema // those being walked, to stop at a cycle
 }
@@ -115,12 +117,11 @@ func (w *walk) object(prefix string, ref *openapi3.SchemaRef, inherited []string
 			required = append(required, part.Value.Required...)
 		}
 	}
-	var fields, nested []Field
-	names := slices.Sorted(maps.Keys(s.Properties))
-	for _, name := range names {
-		if p := s.Properties[name]; isValue(p) {
-			fields = append(fields, field(prefix+"."+name, name, slices.Contains(required, name), p))
-		}
+	own := w.propertiesOf(s)
+	fields := slices.Clone(own.values)
+	for i := range fields {
+		f := &fields[i]
+		f.Source, f.Required = prefix+"."+f.Name, slices.Contains(required, f.Name)
 	}
 	for _, part := range s.AllOf {
 		fields = append(fields, w.object(prefix, part, required)...)
@@ -131,15 +132,39 @@ func (w *walk) object(prefix string, ref *openapi3.SchemaRef, inherited []string
 			shapes = append(shapes, w.object(prefix, shape, required))
 		}
 	}
-	for _, name := range names {
-		if p := s.Properties[name]; !isValue(p) && strings.Count(prefix, ".") < maxDepth-1 {
-			for _, f := range w.object(prefix+"."+name, p, nil) {
-				f.Required = f.Required && slices.Contains(required, name)
-				nested = append(nested, f)
+	parts := [][]Field{fields, either(shapes)}
+	if strings.Count(prefix, ".") < maxDepth-1 {
+		for _, name := range own.others {
+			nested := w.object(prefix+"."+name, s.Properties[name], nil)
+			for i := range nested {
+				nested[i].Required = nested[i].Required && slices.Contains(required, name)
 			}
+			parts = append(parts, nested)
 		}
 	}
-	return slices.Concat(fields, either(shapes), nested)
+	return slices.Concat(parts...)
+}
+
+// properties are those of one schema, in order of name.
+type properties struct {
+	values []Field // without Source and Required, which depend on the way there
+	others []string
+}
+
+// propertiesOf sorts a schema's properties once, since many bodies may lead to it.
+func (c *catalogue) propertiesOf(s *openapi3.Schema) properties {
+	own, ok := c.sorted[s]
+	if !ok {
+		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
+			if p := s.Properties[name]; isValue(p) {
+				own.values = append(own.values, field("", name, false, p))
+			} else {
+				own.others = append(own.others, name)
+			}
+		}
+		c.sorted[s] = own
+	}
+	return own
 }
 
 // isValue reports whether a property holds one text or number that a client sends.
@@ -159,22 +184,27 @@ func isValue(ref *openapi3.SchemaRef) bool {
 
 // either merges the shapes that a body may take.
 func either(shapes [][]Field) []Field {
-	var merged []Field
-	index, requiredBy := map[string]int{}, map[string]int{}
+	if len(shapes) == 0 {
+		return nil
+	}
+	size := len(shapes[0])
+	merged, requiredBy, index := make([]Field, 0, size), make([]int, 0, size), make(map[string]int, size)
 	for n, shape := range shapes {
 		for _, f := range shape {
-			if f.Required && requiredBy[f.Source] == n {
-				requiredBy[f.Source]++
-			}
-			if i, seen := index[f.Source]; seen {
+			i, seen := index[f.Source]
+			if seen {
 				merged[i].Enum = slices.Compact(slices.Sorted(slices.Values(slices.Concat(merged[i].Enum, f.Enum))))
 			} else {
-				index[f.Source], merged = len(merged), append(merged, f)
+				i = len(merged)
+				index[f.Source], merged, requiredBy = i, append(merged, f), append(requiredBy, 0)
+			}
+			if f.Required && requiredBy[i] == n {
+				requiredBy[i]++
 			}
 		}
 	}
 	for i := range merged {
-		merged[i].Required = requiredBy[merged[i].Source] == len(shapes)
+		merged[i].Required = requiredBy[i] == len(shapes)
 	}
 	return merged
 }

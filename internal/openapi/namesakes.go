@@ -13,13 +13,15 @@ import (
 type catalogue struct {
 	names  []string // sorted
 	byName openapi3.Schemas
+	sorted map[*openapi3.Schema]properties // of any schema, named or not
 }
 
 func newCatalogue(doc *openapi3.T) *catalogue {
-	if doc.Components == nil {
-		return &catalogue{}
+	c := &catalogue{sorted: map[*openapi3.Schema]properties{}}
+	if doc.Components != nil {
+		c.names, c.byName = slices.Sorted(maps.Keys(doc.Components.Schemas)), doc.Components.Schemas
 	}
-	return &catalogue{slices.Sorted(maps.Keys(doc.Components.Schemas)), doc.Components.Schemas}
+	return c
 }
 
 // Namesakes returns the fields of the schemas that are named like the body's, as
@@ -38,7 +40,7 @@ func (op *Operation) Namesakes() []Field {
 		}
 		first, _ := slices.BinarySearch(op.schemas.names, stem)
 		var shapes [][]Field
-		w := walk{left: maxSchemas}
+		w := walk{catalogue: op.schemas, left: maxSchemas}
 		for _, name := range op.schemas.names[first:min(first+most, len(op.schemas.names))] {
 			if strings.HasPrefix(name, stem) {
 				shapes = append(shapes, w.object("body", op.schemas.byName[name], nil))

@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -33,11 +34,8 @@ func set(words string) map[string]bool {
 // tidy returns a JSON or YAML file as a tree of what bears on a policy.
 func tidy(data []byte) (map[string]any, error) {
 	var tree map[string]any
-	if json.Valid(data) {
-		if err := json.Unmarshal(data, &tree); err != nil {
-			return nil, errNotDescription
-		}
-	} else {
+	err := json.Unmarshal(data, &tree)
+	if _, notJSON := errors.AsType[*json.SyntaxError](err); notJSON {
 		var root yaml.Node
 		if err := yaml.Unmarshal(data, &root); err != nil {
 			return nil, fmt.Errorf("it is neither valid JSON nor valid YAML: %w", err)
@@ -50,6 +48,8 @@ func tidy(data []byte) (map[string]any, error) {
 		if err := root.Load(&tree, yaml.WithUniqueKeys(false)); err != nil {
 			return nil, err
 		}
+	} else if err != nil {
+		return nil, errNotDescription
 	}
 	prune(tree, false)
 	dropDangling(tree, tree)

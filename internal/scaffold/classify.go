@@ -22,7 +22,7 @@ const (
 
 // PurposeOf returns what an operation with a route seems to be for, or "".
 func PurposeOf(op *openapi.Operation) policy.Purpose {
-	if kind := examine(op, op.Fields()).kind(); kind != tokenExchange && kind != passwordCheck {
+	if kind := (lexicon{}).examine(op, op.Fields()).kind(); kind != tokenExchange && kind != passwordCheck {
 		return kind
 	}
 	return ""
@@ -46,16 +46,35 @@ var (
 	repeated = regexp.MustCompile(`(?i)confirm|repe|^re_|2$`)
 )
 
-func examine(op *openapi.Operation, fields []openapi.Field) *operation {
+// lexicon remembers what the names of fields say, since a description repeats them often.
+type lexicon map[string]meaning
+
+type meaning struct {
+	role              purpose.Role
+	plain, incidental bool
+}
+
+func (l lexicon) lookUp(name string) meaning {
+	m, ok := l[name]
+	if !ok {
+		m = meaning{purpose.Field(name), plainName.MatchString(name), purpose.Incidental(name)}
+		if issued.MatchString(name) {
+			m.role = purpose.Token
+		}
+		l[name] = m
+	}
+	return m
+}
+
+func (l lexicon) examine(op *openapi.Operation, fields []openapi.Field) *operation {
 	o := &operation{Operation: op, fields: fields, byRole: map[purpose.Role][]openapi.Field{}}
 	for _, f := range fields {
-		if !plainName.MatchString(f.Name) || len(f.Enum) > 0 {
+		m := l.lookUp(f.Name)
+		if !m.plain || len(f.Enum) > 0 {
 			continue
 		}
-		role := purpose.Field(f.Name)
+		role := m.role
 		switch {
-		case issued.MatchString(f.Name):
-			role = purpose.Token
 		case role == purpose.Password && strings.HasPrefix(f.Source, "param."):
 			continue
 		case role != purpose.Unknown:
@@ -63,7 +82,7 @@ func examine(op *openapi.Operation, fields []openapi.Field) *operation {
 			role = purpose.Email
 		case f.Format == "password":
 			role = purpose.Password
-		case purpose.Incidental(f.Name):
+		case m.incidental:
 			continue
 		}
 		o.byRole[role] = append(o.byRole[role], f)

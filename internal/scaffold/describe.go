@@ -22,6 +22,7 @@ var order = []policy.Purpose{policy.Login, policy.OTP, policy.Message, policy.Si
 func FromOperations(origin string, ops []openapi.Operation) *Draft {
 	d := newDraft(origin)
 	byKind := map[policy.Purpose][]*operation{}
+	names := lexicon{}
 	var apiKeys []string
 	for i := range ops {
 		op := &ops[i]
@@ -35,7 +36,7 @@ func FromOperations(origin string, ops []openapi.Operation) *Draft {
 			d.remarks = append(d.remarks, fmt.Sprintf("TODO: %s hides its operations in the body; call a named rule from each sensitive resolver", op.Routes[0]))
 			continue
 		}
-		o := examine(op, op.Fields())
+		o := names.examine(op, op.Fields())
 		if kind := o.kind(); kind != "" {
 			byKind[kind] = append(byKind[kind], o)
 		}
@@ -151,7 +152,7 @@ func (o *operation) missingKey(kind policy.Purpose) string {
 		how = fmt.Sprintf("Each new %s gets fresh guesses, so add a key from a verified claim (jwt.sub) or from your code", k.From[0])
 	}
 	if o.opaque() {
-		if k := examine(o.Operation, o.Namesakes()).accountKey(kind); k != nil {
+		if k := (lexicon{}).examine(o.Operation, o.Namesakes()).accountKey(kind); k != nil {
 			how = fmt.Sprintf("Schemas with similar names suggest %s: %s. If that is right, add it under keys", k.Name, policytext.Key(k))
 		}
 	}
