@@ -129,7 +129,8 @@ func TestRememberedTokensKeepEachClaimThatIsReadWithinABound(t *testing.T) {
 	r, _ := NewReader(&policy.Policy{JWT: &policy.JWT{SecretEnv: "JWT_SECRET"}})
 	sub, plan := r.Source("jwt.sub"), r.Source("jwt.org.plan")
 	long := strings.Repeat("x", 10_000)
-	for i := range 2*cacheSize/len(long) + 10 {
+	r.verifier.recent, r.verifier.recentSize = map[[32]byte]*token{}, cacheSize-3*len(long)
+	for i := range 5 {
 		name := fmt.Sprint(long, i)
 		in := bearing(jwt.SigningMethodHS256, []byte("secret"), jwt.MapClaims{"sub": name, "org": map[string]any{"plan": "pro"}, "unread": "x"}, noon)
 		first, _, _ := sub.Read(in)
@@ -138,7 +139,7 @@ func TestRememberedTokensKeepEachClaimThatIsReadWithinABound(t *testing.T) {
 			t.Fatalf("token %d: got %.20q and %q, of %d claims", i, first, second, len(in.token.claims))
 		}
 	}
-	if held := (len(r.verifier.recent) + len(r.verifier.older)) * len(long); held > 2*cacheSize {
-		t.Errorf("%d bytes are held", held)
+	if older, recent := len(r.verifier.older), len(r.verifier.recent); older != 3 || recent != 2 {
+		t.Errorf("with room for three tokens, the generations hold %d and %d", older, recent)
 	}
 }
