@@ -43,7 +43,7 @@ func (in *Input) Reset() {
 	if cap(scratch) > 16 {
 		scratch = nil
 	}
-	if cap(fields) > 256 {
+	if cap(fields) > 512 {
 		fields = nil
 	}
 	clear(scratch[:cap(scratch)])
