@@ -165,7 +165,7 @@ func TestRenamedFieldsReplaceTheUsualOnes(t *testing.T) {
 	if got, want := brief(entries), "Mar2T09:00:00 192.0.2.1 (198.51.100.2) GET / 200 [{account ana}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if _, err := Open(nil, Options{Rename: map[string]string{"adress": "x"}}); err == nil || !strings.Contains(err.Error(), "choose from time, date, address") {
+	if _, err := Open(nil, Options{Rename: map[string]string{"sender": "x"}}); err == nil || !strings.Contains(err.Error(), "choose from time, date, address") {
 		t.Errorf("a misspelt field gave %v", err)
 	}
 }

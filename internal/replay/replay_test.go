@@ -111,9 +111,9 @@ func TestShadowLimitsAreCountedApart(t *testing.T) {
 func TestCostsComeFromTheLog(t *testing.T) {
 	const text = "keys: {account: {from: jwt.sub}}\njwt: {secret_env: UNSET_IN_A_REPLAY}\n" +
 		"rules: {chat: {route: /chat, cost: {default: 10, settle: llm}, by: account, limit: 1000/1d, count: cost}}"
-	for field, want := range map[string]int64{"": 0, " cost=400": 7} {
+	for field, want := range map[string]int64{"": 0, "cost=400": 7} {
 		r := run(t, text, save(t, repeat(10, func(i int) string {
-			return at(i, "192.0.2.1") + "method=POST path=/chat status=200 account=ana" + field
+			return at(i, "192.0.2.1") + "method=POST path=/chat status=200 account=ana " + field
 		})))
 		if r.Refused != want || hasNote(r, "no cost") != (field == "") {
 			t.Errorf("%q: refused %d, want %d; notes %q", field, r.Refused, want, r.Notes)

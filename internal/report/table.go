@@ -145,23 +145,21 @@ type distinct struct {
 	full     bool
 }
 
-// add reports whether d grew.
-func (d *distinct) add(hash uint64, size int) bool {
+func (d *distinct) add(hash uint64, size int) {
 	if d.full && hash >= d.smallest[size-1] {
-		return false
+		return
 	}
 	i, found := slices.BinarySearch(d.smallest, hash)
 	if found {
-		return false
+		return
 	}
 	if d.full = len(d.smallest) == size; d.full {
 		if i < size {
 			d.smallest = slices.Insert(d.smallest[:size-1], i, hash)
 		}
-		return false
+		return
 	}
 	d.smallest = slices.Insert(d.smallest, i, hash)
-	return true
 }
 
 // has may say no of a value once d is full.

@@ -96,9 +96,9 @@ func (l *Log) write(w io.Writer, lines int, shift time.Duration) error {
 		fmt.Fprintf(b, `%s - %s [%s] "%s %s HTTP/1.1" %d %d "-" "%s"`, r.from.addr, cmp.Or(r.account, "-"),
 			Start.Add(r.at+shift).Format("02/Jan/2006:15:04:05 -0700"), r.method, r.target, r.status, 200+97*len(r.target), r.from.agent)
 		if r.from.apiKey != "" {
-			b.WriteString(" api_key=" + r.from.apiKey)
+			fmt.Fprint(b, " api_key=", r.from.apiKey)
 		}
-		b.WriteByte('\n')
+		fmt.Fprintln(b)
 	}
 	return b.Flush()
 }
