@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 const (
@@ -53,7 +55,7 @@ func TestReservationCoversAllThatAModelIsAsked(t *testing.T) {
 			for name, values := range tt.headers {
 				r.Header[name] = values
 			}
-			equal(t, "status", s.serve(r).Code, 200)
+			testkit.Equal(t, "status", s.serve(r).Code, 200)
 			s.spentBetween(tt.want, tt.want+20)
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 const smsPolicy = `
@@ -65,10 +66,10 @@ func TestWaitPacesAndGivesUpEarly(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		_, err = l.Wait(ctx, "send-sms", aforo.Key("phone", "3001234567"))
-		equal(t, "past the deadline", errors.Is(err, context.DeadlineExceeded), true)
+		testkit.Equal(t, "past the deadline", errors.Is(err, context.DeadlineExceeded), true)
 		_, err = l.Wait(t.Context(), "closed")
-		equal(t, "closed", fmt.Sprint(err), `rule "closed": waiting cannot help: This route is closed.`)
-		equal(t, "waited", time.Since(start), time.Hour)
+		testkit.Equal(t, "closed", fmt.Sprint(err), `rule "closed": waiting cannot help: This route is closed.`)
+		testkit.Equal(t, "waited", time.Since(start), time.Hour)
 	})
 }
 
@@ -82,7 +83,7 @@ func TestRefusedCostBurnsNothing(t *testing.T) {
 		}
 		got = append(got, d.Status())
 	}
-	equal(t, "statuses", fmt.Sprint(got), "[400 200 429 200]")
+	testkit.Equal(t, "statuses", fmt.Sprint(got), "[400 200 429 200]")
 }
 
 func TestProxyDoorCountsAttemptsAndNamesWhatItLacks(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestWindowHasNoEdge(t *testing.T) {
@@ -14,7 +15,7 @@ func TestWindowHasNoEdge(t *testing.T) {
 	s.advance(59 * time.Second)
 	before := s.passed(call{line: "GET /"}, 100)
 	s.advance(2 * time.Second)
-	equal(t, "passed around the minute", before+s.passed(call{line: "GET /"}, 100), 100)
+	testkit.Equal(t, "passed around the minute", before+s.passed(call{line: "GET /"}, 100), 100)
 }
 
 func TestRetryAfterIsTrue(t *testing.T) {
@@ -23,8 +24,8 @@ func TestRetryAfterIsTrue(t *testing.T) {
 		s.expect(call{line: "GET /"}, 200)
 		s.advance(10*time.Second - left)
 		w := s.expect(call{line: "GET /"}, 429)
-		equal(t, "Retry-After", w.Header().Get("Retry-After"), fmt.Sprint(want))
-		equal(t, "Cache-Control", w.Header().Get("Cache-Control"), "no-store")
+		testkit.Equal(t, "Retry-After", w.Header().Get("Retry-After"), fmt.Sprint(want))
+		testkit.Equal(t, "Cache-Control", w.Header().Get("Cache-Control"), "no-store")
 		s.advance(time.Duration(want) * time.Second)
 		s.expect(call{line: "GET /"}, 200)
 	}
@@ -40,7 +41,7 @@ func TestHeadersTellOfTheTightestLimit(t *testing.T) {
 			"RateLimit-Policy": `"api.minute";q=2;w=60`, "RateLimit": `"api.minute";r=0;t=50`,
 			"X-RateLimit-Limit": "2", "X-RateLimit-Remaining": "0", "X-RateLimit-Reset": fmt.Sprint(epoch.Unix() + 60),
 		} {
-			equal(t, name, h.Get(name), want)
+			testkit.Equal(t, name, h.Get(name), want)
 		}
 	}
 }
@@ -48,7 +49,7 @@ func TestHeadersTellOfTheTightestLimit(t *testing.T) {
 func TestSensitiveRulesAdvertiseOnlyTheAddress(t *testing.T) {
 	s := newSite(t, otpPolicy)
 	w := s.expect(call{line: "POST /verify", body: "email=a@x.test"}, 200, 200, 429)
-	equal(t, "RateLimit", w.Header().Get("RateLimit"), `"otp.address";r=3;t=600`)
+	testkit.Equal(t, "RateLimit", w.Header().Get("RateLimit"), `"otp.address";r=3;t=600`)
 	if answer := fmt.Sprint(w.Header(), w.Body); strings.Contains(answer, "account") || strings.Contains(answer, "a@x") {
 		t.Errorf("the refusal tells of the account: %s", answer)
 	}
@@ -56,8 +57,8 @@ func TestSensitiveRulesAdvertiseOnlyTheAddress(t *testing.T) {
 
 func TestRefusalSpendsNoOtherLimit(t *testing.T) {
 	s := newSite(t, `rules: {api: {route: /*, limits: {user: {by: ip, limit: 2/1m}, site: {by: all, limit: 10/1m}}}}`)
-	equal(t, "passed", s.passed(call{line: "GET /"}, 20), 2)
-	equal(t, "left for the site", s.remaining("api.site"), 8)
+	testkit.Equal(t, "passed", s.passed(call{line: "GET /"}, 20), 2)
+	testkit.Equal(t, "left for the site", s.remaining("api.site"), 8)
 }
 
 func TestShadowNeverRejectsOrAdvertises(t *testing.T) {
@@ -70,15 +71,15 @@ func TestShadowNeverRejectsOrAdvertises(t *testing.T) {
 		}
 	})})
 	w := s.expect(call{line: "POST /verify", body: "email=a@x.test"}, 200, 200, 200)
-	equal(t, "headers", len(w.Header()), 0)
+	testkit.Equal(t, "headers", len(w.Header()), 0)
 	s.expect(call{line: "POST /verify", body: "code=1"}, 200)
-	equal(t, "observed", strings.Join(seen, ", "), "otp.account refused true, otp.require unauthorized true, otp.account invalid true")
+	testkit.Equal(t, "observed", strings.Join(seen, ", "), "otp.account refused true, otp.require unauthorized true, otp.account invalid true")
 }
 
 func TestReloadKeepsCounters(t *testing.T) {
 	rule := func(limit string) string { return "rules: {api: {route: /*, by: ip, limit: " + limit + "}}" }
 	s := newSite(t, rule("5/1m"))
-	equal(t, "passed", s.passed(call{line: "GET /"}, 9), 5)
+	testkit.Equal(t, "passed", s.passed(call{line: "GET /"}, 9), 5)
 	for _, step := range []struct {
 		limit string
 		want  int
@@ -86,7 +87,7 @@ func TestReloadKeepsCounters(t *testing.T) {
 		if err := s.limiter.Reload(parse(t, rule(step.limit))); err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "passed at "+step.limit, s.passed(call{line: "GET /"}, 9), step.want)
+		testkit.Equal(t, "passed at "+step.limit, s.passed(call{line: "GET /"}, 9), step.want)
 	}
 	if err := s.limiter.Reload(parse(t, "trusted_proxies: [missing.txt]\n"+rule("99/1m"))); err == nil {
 		t.Error("a policy that names a missing file was put in force")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func observe(f func(*aforo.Event)) func(context.Context, *aforo.Event) {
@@ -20,7 +21,7 @@ keys: {api_key: {from: header.X-API-Key, secret: true}, user: {from: query.user}
 rules: {api: {route: /*, limits: {pair: {by: [user, network], limit: 9/1m}, site: {by: all, limit: 9/1m}}}}`,
 		aforo.Options{Observe: observe(func(e *aforo.Event) { got = fmt.Sprint(e.Checks[0].Keys(), e.Checks[1].Keys(), e.Keys()) })})
 	s.expect(call{line: "GET /", from: "2001:db8::1"}.with("X-API-Key: k1"), 200)
-	equal(t, "keys", got, "[{ip 2001:db8::/64} {network 2001:db8::/48}] [] [{api_key "+digestOf("k1")+"} {user }]")
+	testkit.Equal(t, "keys", got, "[{ip 2001:db8::/64} {network 2001:db8::/48}] [] [{api_key "+digestOf("k1")+"} {user }]")
 }
 
 func TestEventKeysReplayToTheSameVerdicts(t *testing.T) {
@@ -35,13 +36,13 @@ func TestEventKeysReplayToTheSameVerdicts(t *testing.T) {
 	var ticket aforo.Ticket
 	s := newSiteWith(t, text, aforo.Options{Observe: observe(func(e *aforo.Event) {
 		if e.Outcome != nil {
-			equal(t, "settle", replay.limiter.Settle(t.Context(), ticket, *e.Outcome), nil)
+			testkit.Equal(t, "settle", replay.limiter.Settle(t.Context(), ticket, *e.Outcome), nil)
 			return
 		}
 		d, err := replay.limiter.Decide(t.Context(), aforo.Request{
 			Method: e.Request.Method, Target: e.Request.Target, Peer: e.Client, Keys: e.Keys(), Door: aforo.DoorLog,
 		})
-		equal(t, "decide", err, nil)
+		testkit.Equal(t, "decide", err, nil)
 		live, replayed, ticket = append(live, e.Decision.Verdict), append(replayed, d.Verdict), d.Ticket
 	})})
 	device := cookies(s.expect(rightPassword, 200))
@@ -67,16 +68,16 @@ func TestLogWithoutAKeyLeavesItsLimitOut(t *testing.T) {
 	if d, err := s.limiter.Decide(t.Context(), req); err != nil || !d.Allowed {
 		t.Fatal(d, err)
 	}
-	equal(t, "checks", got, "otp.account unknown\notp.address allowed\n")
+	testkit.Equal(t, "checks", got, "otp.account unknown\notp.address allowed\n")
 }
 
 func TestEventKeysLeaveOutAKeyWhoseAbsenceWasRejected(t *testing.T) {
 	var got []aforo.KeyValue
 	s := newSiteWith(t, loginPolicy, aforo.Options{Observe: observe(func(e *aforo.Event) { got = append(got, e.Keys()...) })})
 	s.expect(call{line: "POST /login", body: "password=x"}, 400)
-	equal(t, "absent", slices.Contains(got, aforo.Key("email", "")), false)
+	testkit.Equal(t, "absent", slices.Contains(got, aforo.Key("email", "")), false)
 	s.expect(call{line: "POST /login", body: "email=&password=x"}, 200)
-	equal(t, "empty", slices.Contains(got, aforo.Key("email", "")), true)
+	testkit.Equal(t, "empty", slices.Contains(got, aforo.Key("email", "")), true)
 }
 
 func TestASettlementNamesItsTicket(t *testing.T) {
@@ -85,9 +86,9 @@ func TestASettlementNamesItsTicket(t *testing.T) {
 		settled, _ = e.Ticket.MarshalText()
 	})})
 	d, err := s.limiter.Decide(t.Context(), aforo.Request{Rule: "job", Door: aforo.DoorRemote})
-	equal(t, "decide", err, nil)
+	testkit.Equal(t, "decide", err, nil)
 	issued, _ := d.Ticket.MarshalText()
-	equal(t, "settle", s.limiter.Settle(t.Context(), d.Ticket, aforo.Outcome{}), nil)
+	testkit.Equal(t, "settle", s.limiter.Settle(t.Context(), d.Ticket, aforo.Outcome{}), nil)
 	if len(issued) == 0 || string(settled) != string(issued) {
 		t.Errorf("settled %q, issued %q", settled, issued)
 	}
@@ -106,5 +107,5 @@ rules:
 		})})
 	s.expect(call{line: "GET /"}, 200)
 	s.expect(call{line: "GET /export"}, 200)
-	equal(t, "costs", fmt.Sprint(costs), "[2 0]")
+	testkit.Equal(t, "costs", fmt.Sprint(costs), "[2 0]")
 }

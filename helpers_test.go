@@ -148,10 +148,3 @@ func cookies(w *httptest.ResponseRecorder) (headers []string) {
 	}
 	return headers
 }
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}

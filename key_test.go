@@ -13,6 +13,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func digestOf(secret string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(secret))) }
@@ -70,7 +71,7 @@ func TestSpellingsOfAnAccountShareItsCounter(t *testing.T) {
 	s.expect(call{line: "POST /verify", from: "192.0.2.1", body: `{"email":"A@x.test "}`}, 200)
 	s.expect(call{line: "POST /verify", from: "192.0.2.2", body: "email=a%40x.test"}, 200)
 	s.expect(call{line: "POST /verify", from: "192.0.2.3", body: `{"email":"a+1@X.test"}`}, 429)
-	equal(t, "bodies at the application", fmt.Sprint(bodies), `[{"email":"A@x.test "} email=a%40x.test]`)
+	testkit.Equal(t, "bodies at the application", fmt.Sprint(bodies), `[{"email":"A@x.test "} email=a%40x.test]`)
 }
 
 func TestEmptyKeyIsCountedByAddress(t *testing.T) {
@@ -87,8 +88,8 @@ func TestRejectedRequestsSpendOnlyTheirAddress(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, otpPolicy)
 			s.expect(call{line: "POST /verify", body: body}, 400, 400, 400, 400, 400, 429)
-			equal(t, "reached", s.reached.Load(), 0)
-			equal(t, "account", s.remaining("otp.account", aforo.Key("email", "a@x.test")), 2)
+			testkit.Equal(t, "reached", s.reached.Load(), 0)
+			testkit.Equal(t, "account", s.remaining("otp.account", aforo.Key("email", "a@x.test")), 2)
 		})
 	}
 }
@@ -127,7 +128,7 @@ keys: {api_key: {from: header.X-API-Key, secret: true}}
 rules: {api: {route: /*, by: api_key, limit: 1/1m}}`)
 	s.expect(call{line: "GET /"}.with("X-API-Key: "+digestOf("k1")), 200)
 	s.expect(call{line: "GET /"}.with("X-API-Key: k1"), 200, 429)
-	equal(t, "by digest", s.remaining("api", aforo.Key("api_key", digestOf("k1"))), 0)
+	testkit.Equal(t, "by digest", s.remaining("api", aforo.Key("api_key", digestOf("k1"))), 0)
 }
 
 func TestOnlyAVerifiedTokenNamesAnAccount(t *testing.T) {
@@ -159,14 +160,14 @@ func TestCodeSuppliesTheAccount(t *testing.T) {
 		r := call{line: "GET /"}.request()
 		return s.serve(r.WithContext(aforo.WithKeys(r.Context(), aforo.Key("account", account)))).Code
 	}
-	equal(t, "statuses", fmt.Sprint(as("one"), as("two"), as("one")), "200 200 429")
+	testkit.Equal(t, "statuses", fmt.Sprint(as("one"), as("two"), as("one")), "200 200 429")
 }
 
 func TestRequestWithoutAnAddressDoesNotPass(t *testing.T) {
 	s := newSite(t, "rules: {all: {route: /*, by: ip, limit: 9/1m}}")
 	r := call{line: "GET /"}.request()
 	r.RemoteAddr = "@"
-	equal(t, "status", s.serve(r).Code, 500)
+	testkit.Equal(t, "status", s.serve(r).Code, 500)
 }
 
 func TestRecordingAQueryKeyHoldsNoBodyBack(t *testing.T) {
@@ -181,6 +182,6 @@ rules:
 	body := strings.NewReader("a=1")
 	r.Body = io.NopCloser(body)
 	s.serve(r)
-	equal(t, "recorded", fmt.Sprint(recorded), "[{id 7}]")
-	equal(t, "unread", body.Len(), 3)
+	testkit.Equal(t, "recorded", fmt.Sprint(recorded), "[{id 7}]")
+	testkit.Equal(t, "unread", body.Len(), 3)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestEverySpellingOfARouteCounts(t *testing.T) {
@@ -46,7 +47,7 @@ func TestOverlappingRulesCountApart(t *testing.T) {
 rules:
   site: {route: /*, by: ip, limit: 1000/min}
   a:    {route: [/a, /a/*, /b], by: ip, limit: 10/min}`)
-	equal(t, "passed", s.passed(call{line: "GET /a"}, 6)+s.passed(call{line: "GET /b"}, 20), 10)
+	testkit.Equal(t, "passed", s.passed(call{line: "GET /a"}, 6)+s.passed(call{line: "GET /b"}, 20), 10)
 }
 
 func TestPreflightSpendsOnlyAddressLimitsOfRulesWithoutAMethod(t *testing.T) {
@@ -58,7 +59,7 @@ rules:
 	preflight := call{line: "OPTIONS /orders"}.with("Origin: https://app.test", "Access-Control-Request-Method: POST")
 	s.expect(preflight, 200)
 	w := s.expect(call{line: "POST /orders"}.with("Origin: https://app.test", "X-API-Key: k"), 200, 429)
-	equal(t, "allowed origin", w.Header().Get("Access-Control-Allow-Origin"), "https://app.test")
+	testkit.Equal(t, "allowed origin", w.Header().Get("Access-Control-Allow-Origin"), "https://app.test")
 	s.expect(preflight, 200, 429)
 }
 

@@ -12,6 +12,7 @@ import (
 	"weak"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestCauseOfA500GoesToTheLogAndNotTheClient(t *testing.T) {
@@ -23,17 +24,17 @@ func TestCauseOfA500GoesToTheLogAndNotTheClient(t *testing.T) {
 		r := call{line: "GET /"}.request()
 		r.RemoteAddr = "@"
 		w := s.serve(r)
-		equal(t, "status", w.Code, 500)
-		equal(t, "the client is told the limit", strings.Contains(w.Body.String(), "private"), false)
+		testkit.Equal(t, "status", w.Code, 500)
+		testkit.Equal(t, "the client is told the limit", strings.Contains(w.Body.String(), "private"), false)
 	}
-	equal(t, "lines that name it", strings.Count(logged.String(), "private"), 1)
+	testkit.Equal(t, "lines that name it", strings.Count(logged.String(), "private"), 1)
 }
 
 func TestRefusalByAnInnerLimiterIsNoFailure(t *testing.T) {
 	outer, inner := newSite(t, loginPolicy), newSite(t, "rules: {all: {route: /*, by: ip, limit: 1/1m}}")
 	outer.app = inner.limiter.Middleware(inner.app).ServeHTTP
 	outer.expect(wrongPassword, 401, 429, 429)
-	equal(t, "left", outer.remaining("login.account", account), 4)
+	testkit.Equal(t, "left", outer.remaining("login.account", account), 4)
 }
 
 func TestFailuresAreJudgedOverRealConnections(t *testing.T) {
@@ -65,7 +66,7 @@ func TestFailuresAreJudgedOverRealConnections(t *testing.T) {
 			}
 			_ = res.Body.Close()
 			server.Close()
-			equal(t, name+" over "+res.Proto, s.remaining("login.account", account), tt.left)
+			testkit.Equal(t, name+" over "+res.Proto, s.remaining("login.account", account), tt.left)
 		}
 	}
 }
@@ -82,7 +83,7 @@ func TestChallengeReadsNoUploadFromAProgram(t *testing.T) {
 	s := newSite(t, "rules: {signup: {route: /*, require: human}}")
 	r := httptest.NewRequest(http.MethodPost, "/", unread{t})
 	r.Header.Set("Content-Type", "multipart/form-data; boundary=b")
-	equal(t, "status", s.serve(r).Code, 429)
+	testkit.Equal(t, "status", s.serve(r).Code, 429)
 }
 
 func TestDecisionKeepsNoLargeKeyAlive(t *testing.T) {
@@ -93,5 +94,5 @@ func TestDecisionKeepsNoLargeKeyAlive(t *testing.T) {
 		t.Fatal(err)
 	}
 	runtime.GC() // once, which a pool outlives
-	equal(t, "collected", ref.Value() == nil, true)
+	testkit.Equal(t, "collected", ref.Value() == nil, true)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestFirstMatchingOverrideWins(t *testing.T) {
@@ -26,13 +27,13 @@ overrides:
 		s.advance(time.Hour)
 		return s.passed(call{line: "GET /", from: from}.with("X-API-Key: "+key), 9)
 	}
-	equal(t, "no override", passed("", "k0"), 1)
-	equal(t, "key before address", passed("198.51.100.7", "k1"), 5)
-	equal(t, "address before key", passed("198.51.100.7", "k2"), 3)
-	equal(t, "both conditions", passed("192.0.2.1", "k2"), 9)
-	equal(t, "one condition of two", passed("", "k2"), 2)
+	testkit.Equal(t, "no override", passed("", "k0"), 1)
+	testkit.Equal(t, "key before address", passed("198.51.100.7", "k1"), 5)
+	testkit.Equal(t, "address before key", passed("198.51.100.7", "k2"), 3)
+	testkit.Equal(t, "both conditions", passed("192.0.2.1", "k2"), 9)
+	testkit.Equal(t, "one condition of two", passed("", "k2"), 2)
 	s.advance(24 * time.Hour)
-	equal(t, "lapsed", passed("", "k1"), 2)
+	testkit.Equal(t, "lapsed", passed("", "k1"), 2)
 }
 
 type resolver map[string][]string
@@ -64,8 +65,8 @@ overrides: {engines: {when: {crawler: [google]}, limits: {catalog: unlimited}}}`
 			synctest.Wait()
 			return s.passed(c, 9)
 		}
-		equal(t, "verified", passed("192.0.2.1"), 9)
-		equal(t, "claimed", passed("192.0.2.2"), 1)
+		testkit.Equal(t, "verified", passed("192.0.2.1"), 9)
+		testkit.Equal(t, "claimed", passed("192.0.2.2"), 1)
 	})
 }
 

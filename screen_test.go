@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestMethodOverrideEarnsNoKnownDevice(t *testing.T) {
@@ -18,9 +19,9 @@ func TestMethodOverrideEarnsNoKnownDevice(t *testing.T) {
 			rightPassword.with("X-HTTP-Method-Override: GET"),
 			{line: "GET /login?email=a@x.test"},
 		} {
-			equal(t, route+": cookies for "+c.line+" "+c.body, len(cookies(s.expect(c, 200))), 0)
+			testkit.Equal(t, route+": cookies for "+c.line+" "+c.body, len(cookies(s.expect(c, 200))), 0)
 		}
-		equal(t, route+": cookies for a login", len(cookies(s.expect(rightPassword, 200))), 1)
+		testkit.Equal(t, route+": cookies for a login", len(cookies(s.expect(rightPassword, 200))), 1)
 	}
 }
 
@@ -49,7 +50,7 @@ func TestMissingKeyIsAskedForInItsOwnScheme(t *testing.T) {
 		"basic.user": `Basic realm="Restricted", charset="UTF-8"`, "header.authorization": "Bearer", "header.X-Key": `Key name="k"`,
 	} {
 		s := newSite(t, "keys: {k: {from: "+from+"}}\nrules: {api: {route: /*, require: k}}")
-		equal(t, from, s.expect(call{line: "GET /"}, 401).Header().Get("WWW-Authenticate"), want)
+		testkit.Equal(t, from, s.expect(call{line: "GET /"}, 401).Header().Get("WWW-Authenticate"), want)
 	}
 }
 
@@ -72,11 +73,11 @@ func TestFormIsShownFreelyAndCheckedWhenSent(t *testing.T) {
 
 func TestHoneypotAloneNeedsNoCookie(t *testing.T) {
 	s := newSite(t, "rules: {contact: {route: /contact, form: {page: /contact, honeypot: website}}}")
-	equal(t, "cookies", len(cookies(s.expect(call{line: "GET /contact"}, 200))), 0)
+	testkit.Equal(t, "cookies", len(cookies(s.expect(call{line: "GET /contact"}, 200))), 0)
 	s.expect(call{line: "POST /contact", body: "text=hi&website="}, 200)
 	s.expect(call{line: "POST /contact", body: `{"website":"x"}`}, 403)
 	s.expect(call{line: "GET /contact?website=x"}, 403)
-	equal(t, "field", strings.Contains(string(aforo.Honeypot("website")), `name="website"`), true)
+	testkit.Equal(t, "field", strings.Contains(string(aforo.Honeypot("website")), `name="website"`), true)
 }
 
 func TestSpamCaughtInShadowSpendsOnlyItsAddress(t *testing.T) {
@@ -90,9 +91,9 @@ rules:
     form: {honeypot: website}
     limits: {address: {by: ip, limit: 9/1h}, total: {by: all, limit: 9/1h}}`)
 	s.expect(call{line: "POST /contact", body: "website=x"}, 200, 200)
-	equal(t, "address", s.remaining("contact.address", aforo.Key("ip", "203.0.113.9")), 7)
-	equal(t, "total", s.remaining("contact.total"), 9)
-	equal(t, "site", s.remaining("site"), 7)
+	testkit.Equal(t, "address", s.remaining("contact.address", aforo.Key("ip", "203.0.113.9")), 7)
+	testkit.Equal(t, "total", s.remaining("contact.total"), 9)
+	testkit.Equal(t, "site", s.remaining("site"), 7)
 }
 
 func TestFullChallengeLimitDoesNotSpareRejectedRequests(t *testing.T) {
@@ -104,7 +105,7 @@ rules:
     require: token
     limits: {check: {by: ip, limit: 2/1m, action: challenge}, cap: {by: ip, limit: 4/1m}}`)
 	w := s.expect(call{line: "GET /"}, 401, 401, 401, 401)
-	equal(t, "names a violated limit", strings.Contains(w.Body.String(), "violated"), false)
+	testkit.Equal(t, "names a violated limit", strings.Contains(w.Body.String(), "violated"), false)
 	s.expect(call{line: "GET /"}, 429)
 }
 
@@ -129,10 +130,10 @@ rules:
 		return n.Load()
 	}
 	a, b := func(id string) aforo.KeyValue { return aforo.Key("aforo.pass.search.a", id) }, aforo.Key("aforo.pass.search.b", "1")
-	equal(t, "with a pass for b alone", allowed(b), 0)
-	equal(t, "with one for a", allowed(a("1")), 5)
-	equal(t, "with another", allowed(a("2")), 3)
-	equal(t, "with both", allowed(a("3"), b), 3)
+	testkit.Equal(t, "with a pass for b alone", allowed(b), 0)
+	testkit.Equal(t, "with one for a", allowed(a("1")), 5)
+	testkit.Equal(t, "with another", allowed(a("2")), 3)
+	testkit.Equal(t, "with both", allowed(a("3"), b), 3)
 }
 
 func TestNoWaitIsPromisedWhereNoneHelps(t *testing.T) {
@@ -141,8 +142,8 @@ func TestNoWaitIsPromisedWhereNoneHelps(t *testing.T) {
 		s := newSite(t, "rules: {slow: {route: /*, by: ip, limit: 1/1h"+action+"}, shut: {route: /shut, by: ip, "+never+"}}")
 		s.expect(call{line: "GET /"}, 200)
 		w := s.expect(call{line: "GET /shut"}, 429)
-		equal(t, never+": Retry-After", w.Header().Get("Retry-After"), "")
-		equal(t, never+": RateLimit", w.Header().Get("RateLimit"), `"shut";r=0;t=60`)
+		testkit.Equal(t, never+": Retry-After", w.Header().Get("Retry-After"), "")
+		testkit.Equal(t, never+": RateLimit", w.Header().Get("RateLimit"), `"shut";r=0;t=60`)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 const loginPolicy = `
@@ -35,15 +36,15 @@ var (
 func TestSuccessReturnsOnlyItsOwnCharge(t *testing.T) {
 	s := newSite(t, loginPolicy)
 	s.expect(wrongPassword, 401, 401)
-	equal(t, "logins", s.passed(rightPassword, 50), 50)
-	equal(t, "left", s.remaining("login.account", account), 3)
+	testkit.Equal(t, "logins", s.passed(rightPassword, 50), 50)
+	testkit.Equal(t, "left", s.remaining("login.account", account), 3)
 }
 
 func TestSpellingEarnsNoRefundAndNoCookie(t *testing.T) {
 	s := newSite(t, loginPolicy)
 	w := s.expect(call{line: "POST /LOGIN/", body: "email=a@x.test"}, 200)
-	equal(t, "cookies", len(cookies(w)), 0)
-	equal(t, "left", s.remaining("login.account", account), 4)
+	testkit.Equal(t, "cookies", len(cookies(w)), 0)
+	testkit.Equal(t, "left", s.remaining("login.account", account), 4)
 }
 
 func TestParallelGuessesAreCountedAndStartNoBanUntilTheyFail(t *testing.T) {
@@ -56,7 +57,7 @@ func TestParallelGuessesAreCountedAndStartNoBanUntilTheyFail(t *testing.T) {
 			wg.Go(func() { s.serve(rightPassword.request()) })
 		}
 		synctest.Wait()
-		equal(t, "reached", s.reached.Load(), 5)
+		testkit.Equal(t, "reached", s.reached.Load(), 5)
 		close(release)
 		wg.Wait()
 		s.expect(rightPassword, 200)
@@ -69,10 +70,10 @@ func TestBanEndsOnTimeAndSparesKnownDevices(t *testing.T) {
 	other := cookies(s.expect(call{line: "POST /login", body: "email=a%2Bmine@x.test"}, 200))
 	s.expect(wrongPassword, 401, 401, 401, 401, 401, 429)
 	s.advance(45 * time.Minute)
-	equal(t, "Retry-After", s.expect(rightPassword, 429).Header().Get("Retry-After"), "900")
+	testkit.Equal(t, "Retry-After", s.expect(rightPassword, 429).Header().Get("Retry-After"), "900")
 	s.expect(rightPassword.with(other...), 429)
 	second := cookies(s.expect(rightPassword.with(device...), 200))
-	equal(t, "guesses with two cookies", s.passed(wrongPassword.with(device...), 3)+s.passed(wrongPassword.with(second...), 9), 5)
+	testkit.Equal(t, "guesses with two cookies", s.passed(wrongPassword.with(device...), 3)+s.passed(wrongPassword.with(second...), 9), 5)
 	s.advance(15 * time.Minute)
 	s.expect(rightPassword, 200)
 }
@@ -86,7 +87,7 @@ func TestLateRefundAddsNothing(t *testing.T) {
 		s.expect(wrongPassword, 401)
 	}
 	s.expect(rightPassword, 200)
-	equal(t, "passed", s.passed(wrongPassword, 9), 4)
+	testkit.Equal(t, "passed", s.passed(wrongPassword, 9), 4)
 }
 
 func TestOutcomeOfAFailureLimit(t *testing.T) {
@@ -116,7 +117,7 @@ func TestOutcomeOfAFailureLimit(t *testing.T) {
 				defer func() { _ = recover() }()
 				s.serve(rightPassword.request().WithContext(ctx))
 			}()
-			equal(t, "left", s.remaining("login.account", account), tt.left)
+			testkit.Equal(t, "left", s.remaining("login.account", account), tt.left)
 		})
 	}
 }
@@ -125,7 +126,7 @@ func TestBackoffDoubles(t *testing.T) {
 	s := newSite(t, loginPolicy+"      slow: {by: email, count: failures, backoff: {after: 2, start: 2s, max: 5s}}\n")
 	s.expect(wrongPassword, 401, 401)
 	for _, wait := range []int{2, 4, 5} {
-		equal(t, "Retry-After", s.expect(wrongPassword, 429, 429).Header().Get("Retry-After"), fmt.Sprint(wait))
+		testkit.Equal(t, "Retry-After", s.expect(wrongPassword, 429, 429).Header().Get("Retry-After"), fmt.Sprint(wait))
 		s.advance(time.Duration(wait) * time.Second)
 		s.expect(wrongPassword, 401)
 	}
@@ -162,8 +163,8 @@ func TestCostIsReservedAndSettled(t *testing.T) {
 				w.WriteHeader(statuses[tt.status])
 			}
 			s.expect(call{line: "POST /chat", body: `{"max_tokens":` + tt.asked + `}`}, tt.want)
-			equal(t, "budget", s.remaining("chat.budget"), tt.left)
-			equal(t, "slots", s.remaining("chat.busy"), 1)
+			testkit.Equal(t, "budget", s.remaining("chat.budget"), tt.left)
+			testkit.Equal(t, "slots", s.remaining("chat.busy"), 1)
 		})
 	}
 }
@@ -180,8 +181,8 @@ func TestCutStreamKeepsItsReservation(t *testing.T) {
 		s.expect(call{line: "POST /chat"}, 200)
 		return 1000 - s.remaining("chat")
 	}
-	equal(t, "whole", spent(start+end), 40)
-	equal(t, "cut", spent(start), 100)
+	testkit.Equal(t, "whole", spent(start+end), 40)
+	testkit.Equal(t, "cut", spent(start), 100)
 }
 
 func TestSlotIsHeldWhileItsTicketLives(t *testing.T) {
@@ -200,13 +201,13 @@ func TestSlotIsHeldWhileItsTicketLives(t *testing.T) {
 		}
 		first := allow()
 		time.Sleep(time.Hour)
-		equal(t, "beside a long job", allow().Allowed, false)
-		equal(t, "settle", l.Settle(t.Context(), first.Ticket, aforo.Outcome{}), nil)
-		equal(t, "settle again", l.Settle(t.Context(), first.Ticket, aforo.Outcome{}), aforo.ErrSettled)
-		equal(t, "after it", allow().Allowed, true)
+		testkit.Equal(t, "beside a long job", allow().Allowed, false)
+		testkit.Equal(t, "settle", l.Settle(t.Context(), first.Ticket, aforo.Outcome{}), nil)
+		testkit.Equal(t, "settle again", l.Settle(t.Context(), first.Ticket, aforo.Outcome{}), aforo.ErrSettled)
+		testkit.Equal(t, "after it", allow().Allowed, true)
 		runtime.GC()
 		time.Sleep(time.Minute)
-		equal(t, "after a dropped ticket", allow().Allowed, true)
+		testkit.Equal(t, "after a dropped ticket", allow().Allowed, true)
 	})
 }
 
@@ -225,13 +226,13 @@ func TestTicketTravelsAndSettlesOnce(t *testing.T) {
 		return errors.Join(ticket.UnmarshalText([]byte(text)), s.limiter.Settle(t.Context(), ticket, aforo.Outcome{Cost: new(int64(20))}))
 	}
 	text := issue()
-	equal(t, "forged", errors.Is(settle("x"+text), aforo.ErrTicket), true)
-	equal(t, "first", settle(text), nil)
-	equal(t, "second", errors.Is(settle(text), aforo.ErrSettled), true)
-	equal(t, "budget", s.remaining("chat.budget"), 980)
+	testkit.Equal(t, "forged", errors.Is(settle("x"+text), aforo.ErrTicket), true)
+	testkit.Equal(t, "first", settle(text), nil)
+	testkit.Equal(t, "second", errors.Is(settle(text), aforo.ErrSettled), true)
+	testkit.Equal(t, "budget", s.remaining("chat.budget"), 980)
 	text = issue()
 	s.advance(61 * time.Minute)
-	equal(t, "expired", errors.Is(settle(text), aforo.ErrTicket), true)
+	testkit.Equal(t, "expired", errors.Is(settle(text), aforo.ErrTicket), true)
 }
 
 func TestRunningTotalOfAnAbandonedStreamIsNotFinal(t *testing.T) {
@@ -244,5 +245,5 @@ func TestRunningTotalOfAnAbandonedStreamIsNotFinal(t *testing.T) {
 		hangUp()
 	}
 	s.serve(call{line: "POST /job"}.request().WithContext(ctx))
-	equal(t, "left", s.remaining("job"), 900)
+	testkit.Equal(t, "left", s.remaining("job"), 900)
 }

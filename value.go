@@ -77,7 +77,7 @@ func (e *evaluation) readText(v *value) {
 		if e.match != nil && !e.match.Exact {
 			v.raw = e.match.Path()
 		}
-	case e.req.Target != "" || e.req.Header != nil:
+	case e.req.Target != "" || e.req.Header != nil || e.req.Host != "":
 		v.raw, found, v.fault = k.declared.Read(e.input())
 		if k.declared.InRoute {
 			v.match = e.match
@@ -132,7 +132,7 @@ func (e *evaluation) input() *keys.Input {
 	in := &e.in
 	if !e.inUse {
 		e.inUse = true
-		in.Method, in.Query, in.Header, in.HTTP = e.req.Method, e.query, e.req.Header, e.req.http
+		in.Method, in.Host, in.Query, in.Header, in.HTTP = e.req.Method, e.req.Host, e.query, e.req.Header, e.req.http
 		in.MaxBody, in.MaxUpload = e.plan.maxBody, e.plan.maxUpload
 		if e.plan.policy.JWT != nil {
 			in.Now = e.limiter.wallClock()

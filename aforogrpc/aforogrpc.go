@@ -118,7 +118,7 @@ func (o Options) request(ctx context.Context, method string, message proto.Messa
 	req := aforo.Request{Method: http.MethodPost, Target: method, Header: make(http.Header, len(md))}
 	for name, values := range md {
 		if name == ":authority" && len(values) > 0 {
-			req.Host, req.Header["Host"] = values[0], values
+			req.Host = values[0]
 		} else {
 			req.Header[http.CanonicalHeaderKey(name)] = values
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/aforo-go/aforo/internal/binarytest"
 	"github.com/aforo-go/aforo/internal/browsertest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func serve(t *testing.T, h http.Handler) string {
@@ -52,9 +53,9 @@ func TestAnOperatorFindsAndResetsAKeyByKeyboard(t *testing.T) {
 	for _, text := range []string{"distributed-guessing", "shared-address", "not being saved", "<img src=x"} {
 		see(text)
 	}
-	equal(t, "markup and reordering from a request", browsertest.Get(ctx, t, chromedp.Evaluate[string](
+	testkit.Equal(t, "markup and reordering from a request", browsertest.Get(ctx, t, chromedp.Evaluate[string](
 		`document.querySelectorAll("img, h1").length + " " + document.body.innerText.includes("\u202e")`)), "1 false")
-	equal(t, "both stylesheets pass the CSP", browsertest.Get(ctx, t, chromedp.Evaluate[int](`document.styleSheets.length`)), 2)
+	testkit.Equal(t, "both stylesheets pass the CSP", browsertest.Get(ctx, t, chromedp.Evaluate[int](`document.styleSheets.length`)), 2)
 	browsertest.CheckLayout(ctx, t, "console-busy")
 	f.health.Troubles = nil
 
@@ -72,7 +73,7 @@ func TestAnOperatorFindsAndResetsAKeyByKeyboard(t *testing.T) {
 	see("5 of 5 requests in 1h")
 	press(".counter button", "\r")
 	see("0 of 5 requests in 1h")
-	equal(t, "allowed after the reset", f.spend(1, "192.0.2.1", "POST", victim), true)
+	testkit.Equal(t, "allowed after the reset", f.spend(1, "192.0.2.1", "POST", victim), true)
 
 	press(".logout button", "\r")
 	see("Admin token")
@@ -97,8 +98,8 @@ func TestAnotherSiteGetsNoCookieAndResetsNothing(t *testing.T) {
 		browsertest.Do(ctx, t, chromedp.Navigate(site+"/console/"), chromedp.SendKeys(chromedp.CSS("button"), "\r"))
 		browsertest.WaitText(ctx, t, "cross-origin request")
 	}
-	equal(t, "the application got a cookie", gotCookie.Load(), false)
-	equal(t, "allowed", f.spend(1, "192.0.2.1", "POST", victim), false)
+	testkit.Equal(t, "the application got a cookie", gotCookie.Load(), false)
+	testkit.Equal(t, "allowed", f.spend(1, "192.0.2.1", "POST", victim), false)
 }
 
 func TestTheDemosLinkOpensItsConsole(t *testing.T) {
@@ -109,5 +110,5 @@ func TestTheDemosLinkOpensItsConsole(t *testing.T) {
 	}
 	browsertest.Do(ctx, t, chromedp.Navigate(regexp.MustCompile(`http\S+login\?code=\S+`).FindString(p.Output())))
 	browsertest.WaitText(ctx, t, "Recent refusals")
-	contains(t, browsertest.Get(ctx, t, chromedp.Evaluate[string](`document.querySelector(".now").innerText`)), "catalog.client")
+	testkit.Contains(t, browsertest.Get(ctx, t, chromedp.Evaluate[string](`document.querySelector(".now").innerText`)), "catalog.client")
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/aforo-go/aforo/internal/binarytest"
 	"github.com/aforo-go/aforo/internal/redistest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 const oneName = `
@@ -64,36 +65,36 @@ func TestCommandsFindTheServiceOnTheirMachine(t *testing.T) {
 	awaitRefused(t, p, 4)
 
 	out := run(t, p, 0, "inspect", "name=ANA")
-	contains(t, out, "names.each   2 of 2 requests in 1h  wait ")
-	contains(t, out, "limits: {names.each: 4/1h}")
-	equal(t, "reordering in a terminal", strings.Contains(run(t, p, 0, "inspect", "name=x\u202ey")+run(t, p, 0, "review"), "\u202e"), false)
-	contains(t, run(t, p, 2, "inspect", "mail=ana"), `the policy has no key named "mail"; it has name, ip`)
-	contains(t, run(t, p, 2, "inspect", "name=ana", "--limit", "name"), `no limit or rule named "name"`)
-	contains(t, run(t, p, 2, "inspect", "ana"), "NAME=VALUE")
-	contains(t, run(t, p, 2, "inspect", "name=ana", "--admin-token", "wrong"), "token is missing or wrong")
-	contains(t, run(t, p, 2, "inspect", "name=ana", "--admin", app), "found no admin token") // so it is not sent there
-	contains(t, run(t, p, 2, "reset"), "name a key")
+	testkit.Contains(t, out, "names.each   2 of 2 requests in 1h  wait ")
+	testkit.Contains(t, out, "limits: {names.each: 4/1h}")
+	testkit.Equal(t, "reordering in a terminal", strings.Contains(run(t, p, 0, "inspect", "name=x\u202ey")+run(t, p, 0, "review"), "\u202e"), false)
+	testkit.Contains(t, run(t, p, 2, "inspect", "mail=ana"), `the policy has no key named "mail"; it has name, ip`)
+	testkit.Contains(t, run(t, p, 2, "inspect", "name=ana", "--limit", "name"), `no limit or rule named "name"`)
+	testkit.Contains(t, run(t, p, 2, "inspect", "ana"), "NAME=VALUE")
+	testkit.Contains(t, run(t, p, 2, "inspect", "name=ana", "--admin-token", "wrong"), "token is missing or wrong")
+	testkit.Contains(t, run(t, p, 2, "inspect", "name=ana", "--admin", app), "found no admin token") // so it is not sent there
+	testkit.Contains(t, run(t, p, 2, "reset"), "name a key")
 
 	run(t, p, 0, "reset", "name=ana", "--limit", "names.each", "--admin", p.Admin)
-	equal(t, "remaining", gjson.Get(run(t, p, 0, "inspect", "name=ana", "--json"), "counters.#.remaining").Raw, "[2,7]")
-	equal(t, "after the reset", knock(p, 1, "ana"), 404)
+	testkit.Equal(t, "remaining", gjson.Get(run(t, p, 0, "inspect", "name=ana", "--json"), "counters.#.remaining").Raw, "[2,7]")
+	testkit.Equal(t, "after the reset", knock(p, 1, "ana"), 404)
 
-	tokenFile := must(filepath.Glob(p.Cmd.Dir + "/.local/state/aforo/*/admin-token"))[0]
-	kept := must(os.ReadFile(tokenFile))
-	equal(t, "the token's mode", must(os.Stat(tokenFile)).Mode(), 0o600)
-	equal(t, "token in the log", strings.Contains(p.Output(), string(bytes.TrimSpace(kept))), false)
+	tokenFile := testkit.Must(filepath.Glob(p.Cmd.Dir + "/.local/state/aforo/*/admin-token"))[0]
+	kept := testkit.Must(os.ReadFile(tokenFile))
+	testkit.Equal(t, "the token's mode", testkit.Must(os.Stat(tokenFile)).Mode(), 0o600)
+	testkit.Equal(t, "token in the log", strings.Contains(p.Output(), string(bytes.TrimSpace(kept))), false)
 
 	p.Kill()
 	p = p.Again()
-	equal(t, "token after a crash", string(must(os.ReadFile(tokenFile))), string(kept))
+	testkit.Equal(t, "token after a crash", string(testkit.Must(os.ReadFile(tokenFile))), string(kept))
 	knock(p, 3, "eva")
 	p.Stop()
 	page := filepath.Join(t.TempDir(), "week.html")
 	out = run(t, p, 0, "review", "--since", "1h", "--state", filepath.Dir(tokenFile), "--html", page)
-	contains(t, out, "5 refused")
-	contains(t, out, "3  name ana")
-	contains(t, string(must(os.ReadFile(page))), "<code>eva</code>")
-	contains(t, run(t, p, 2, "review", "--state", t.TempDir()), "not the state folder")
+	testkit.Contains(t, out, "5 refused")
+	testkit.Contains(t, out, "3  name ana")
+	testkit.Contains(t, string(testkit.Must(os.ReadFile(page))), "<code>eva</code>")
+	testkit.Contains(t, run(t, p, 2, "review", "--state", t.TempDir()), "not the state folder")
 }
 
 func TestCommandsCoverAFleet(t *testing.T) {
@@ -103,13 +104,13 @@ func TestCommandsCoverAFleet(t *testing.T) {
 	knock(a, 3, "ana")
 	knock(b, 3, "ana")
 	awaitRefused(t, a, 4, "--store", store)
-	contains(t, run(t, a, 2, "review"), "name that with --store")
+	testkit.Contains(t, run(t, a, 2, "review"), "name that with --store")
 
 	run(t, a, 0, "reset", "name=ana", "--admin", b.Admin, "--admin-token", token)
-	equal(t, "on the other instance", knock(a, 1, "ana"), 404)
+	testkit.Equal(t, "on the other instance", knock(a, 1, "ana"), 404)
 }
 
 func TestAShortTokenIsRefused(t *testing.T) {
 	out, _ := binarytest.Command(t, "serve", "--decide", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--admin-token", "admin").CombinedOutput()
-	contains(t, string(out), "at least 16 characters")
+	testkit.Contains(t, string(out), "at least 16 characters")
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 const victim = "/verify?email=ana@x.test"
@@ -35,16 +37,16 @@ func TestNothingIsGivenOrDoneWithoutTheToken(t *testing.T) {
 			}
 		}
 	}
-	equal(t, "the API by a session", f.call("POST", inspectPath, "{}", "Cookie", session.Name+"="+session.Value).Code, 401)
-	equal(t, "a link of another token", f.call("GET", Link("another"), "").Header().Get("Set-Cookie"), "")
-	equal(t, "allowed", f.spend(1, "192.0.2.1", "POST", victim), false)
+	testkit.Equal(t, "the API by a session", f.call("POST", inspectPath, "{}", "Cookie", session.Name+"="+session.Value).Code, 401)
+	testkit.Equal(t, "a link of another token", f.call("GET", Link("another"), "").Header().Get("Set-Cookie"), "")
+	testkit.Equal(t, "allowed", f.spend(1, "192.0.2.1", "POST", victim), false)
 }
 
 func TestAConsoleWithoutATokenLetsNobodyIn(t *testing.T) {
 	f := &fixture{Handler: New(Options{})}
-	equal(t, "API", f.call("POST", inspectPath, "{}", "Authorization", "Bearer ").Code, 401)
-	equal(t, "form", f.call("POST", Path+"login", "token=").Code, 401)
-	equal(t, "link", f.call("GET", Link(""), "").Header().Get("Set-Cookie"), "")
+	testkit.Equal(t, "API", f.call("POST", inspectPath, "{}", "Authorization", "Bearer ").Code, 401)
+	testkit.Equal(t, "form", f.call("POST", Path+"login", "token=").Code, 401)
+	testkit.Equal(t, "link", f.call("GET", Link(""), "").Header().Get("Set-Cookie"), "")
 }
 
 func TestASessionIsNotTheTokenAndEnds(t *testing.T) {
@@ -54,10 +56,10 @@ func TestASessionIsNotTheTokenAndEnds(t *testing.T) {
 		if strings.Contains(c.String(), token) || !c.HttpOnly || c.Path != Path || c.SameSite != http.SameSiteLaxMode {
 			t.Error(c)
 		}
-		equal(t, "at first", f.call("GET", Path, "", "Cookie", c.Name+"="+c.Value).Code, 200)
+		testkit.Equal(t, "at first", f.call("GET", Path, "", "Cookie", c.Name+"="+c.Value).Code, 200)
 		time.Sleep(sessionLife + time.Second)
-		equal(t, "later", f.call("GET", Path, "", "Cookie", c.Name+"="+c.Value).Code, 401)
-		equal(t, "an old link", f.call("GET", link, "").Header().Get("Set-Cookie"), "")
+		testkit.Equal(t, "later", f.call("GET", Path, "", "Cookie", c.Name+"="+c.Value).Code, 401)
+		testkit.Equal(t, "an old link", f.call("GET", link, "").Header().Get("Set-Cookie"), "")
 	})
 }
 
@@ -67,7 +69,7 @@ func TestLoggingInLeadsOnlyToTheConsole(t *testing.T) {
 		Path + "key?k=ip%3D192.0.2.1": Path + "key?k=ip%3D192.0.2.1",
 		"https://other.test/":         Path, "//other.test" + Path: Path, Path + `../\other.test`: Path,
 	} {
-		equal(t, next, f.call("POST", Path+"login", "token="+token+"&next="+url.QueryEscape(next)).Header().Get("Location"), want)
+		testkit.Equal(t, next, f.call("POST", Path+"login", "token="+token+"&next="+url.QueryEscape(next)).Header().Get("Location"), want)
 	}
 }
 
@@ -75,8 +77,8 @@ func TestASecretGetsIntoNoURL(t *testing.T) {
 	f := newFixture(t, shop)
 	f.spend(3, "192.0.2.1", "GET", "/catalog/1?key=Hush")
 	page := f.call("POST", Path+"find", "name=api_key&value=+Hush", "Authorization", "Bearer "+token).Header().Get("Location")
-	equal(t, "secret in "+page, strings.Contains(page, "Hush"), false)
-	contains(t, f.call("GET", page, "", "Authorization", "Bearer "+token).Body.String(), "3 of 20 requests in a burst")
+	testkit.Equal(t, "secret in "+page, strings.Contains(page, "Hush"), false)
+	testkit.Contains(t, f.call("GET", page, "", "Authorization", "Bearer "+token).Body.String(), "3 of 20 requests in a burst")
 }
 
 func TestAMisspeltLimitResetsNothing(t *testing.T) {
@@ -87,7 +89,7 @@ func TestAMisspeltLimitResetsNothing(t *testing.T) {
 		`{"keys":[{"name":"email","value":"ana@x.test"}],"limit":"otp.acount"}`: 422,
 		`{}`: 422,
 	} {
-		equal(t, body, f.call("POST", resetPath, body, "Authorization", "Bearer "+token).Code, want)
+		testkit.Equal(t, body, f.call("POST", resetPath, body, "Authorization", "Bearer "+token).Code, want)
 	}
-	equal(t, "allowed", f.spend(1, "192.0.2.1", "POST", victim), false)
+	testkit.Equal(t, "allowed", f.spend(1, "192.0.2.1", "POST", victim), false)
 }

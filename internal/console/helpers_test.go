@@ -13,6 +13,7 @@ import (
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/binarytest"
 	"github.com/aforo-go/aforo/internal/journal"
+	"github.com/aforo-go/aforo/internal/testkit"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -52,7 +53,7 @@ func newFixture(t *testing.T, text string) *fixture {
 	f := &fixture{health: Health{Store: "Memory", Detail: "0 of 1,000,000 counters"}}
 	log := slog.New(slog.DiscardHandler)
 	j := journal.Open(journal.Options{HidePath: strings.Clone, Log: log})
-	f.limiter = must(aforo.New(must(policy.Parse("aforo.yaml", []byte(text))), aforo.Options{Observe: j.Observe}))
+	f.limiter = testkit.Must(aforo.New(testkit.Must(policy.Parse("aforo.yaml", []byte(text))), aforo.Options{Observe: j.Observe}))
 	f.Handler = New(Options{Limiter: f.limiter, Journal: j, Health: func() Health { return f.health }, Token: token, TokenHint: "It is the service's AFORO_ADMIN_TOKEN.", Log: log})
 	t.Cleanup(func() {
 		j.Close()
@@ -64,7 +65,7 @@ func newFixture(t *testing.T, text string) *fixture {
 // spend makes a request so many times, and reports whether the last was allowed.
 func (f *fixture) spend(times int, from, method, target string) (allowed bool) {
 	for range times {
-		allowed = must(f.limiter.Decide(context.Background(), aforo.Request{Method: method, Target: target, Peer: netip.MustParseAddr(from)})).Allowed
+		allowed = testkit.Must(f.limiter.Decide(context.Background(), aforo.Request{Method: method, Target: target, Peer: netip.MustParseAddr(from)})).Allowed
 	}
 	return allowed
 }
@@ -82,7 +83,7 @@ func (f *fixture) call(method, target, body string, headers ...string) *httptest
 }
 
 func (f *fixture) logIn() *http.Cookie {
-	return must(http.ParseSetCookie(f.call("POST", Path+"login", "token="+token).Header().Get("Set-Cookie")))
+	return testkit.Must(http.ParseSetCookie(f.call("POST", Path+"login", "token="+token).Header().Get("Set-Cookie")))
 }
 
 func fetch(url string) (status int) {
@@ -92,25 +93,4 @@ func fetch(url string) (status int) {
 	}
 	defer res.Body.Close()
 	return res.StatusCode
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text, want string) {
-	t.Helper()
-	if !strings.Contains(text, want) {
-		t.Errorf("no %q in:\n%s", want, text)
-	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }

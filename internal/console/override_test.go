@@ -5,12 +5,13 @@ import (
 	"net/url"
 	"testing"
 
+	"github.com/aforo-go/aforo/internal/testkit"
 	"github.com/aforo-go/aforo/policy"
 )
 
 func (f *fixture) inspect(keys ...Key) []Counter {
 	var a Answer
-	body := string(must(json.Marshal(Question{Keys: keys})))
+	body := string(testkit.Must(json.Marshal(Question{Keys: keys})))
 	if err := json.Unmarshal(f.call("POST", inspectPath, body, "Authorization", "Bearer "+token).Body.Bytes(), &a); err != nil {
 		panic(err)
 	}
@@ -50,15 +51,15 @@ rules:
 		t.Run(e.limit+e.query, func(t *testing.T) {
 			text := keys + e.limit + "\n"
 			f := newFixture(t, text)
-			equal(t, "allowed at first", f.spend(3, e.from, "GET", "/a?"+e.query), false)
+			testkit.Equal(t, "allowed at first", f.spend(3, e.from, "GET", "/a?"+e.query), false)
 			paste := f.inspect(e.keys...)[0].Paste
 			p, err := policy.Parse("aforo.yaml", []byte(text+paste))
 			if err != nil {
 				t.Fatal(paste, err)
 			}
-			equal(t, "reload", f.limiter.Reload(p), nil)
-			equal(t, "allowed with\n"+paste, f.spend(1, e.from, "GET", "/a?"+e.query), true)
-			equal(t, "another allowed", f.spend(3, "198.51.100.1", "GET", "/b?name=b&email=b@x.test&key=b"), false)
+			testkit.Equal(t, "reload", f.limiter.Reload(p), nil)
+			testkit.Equal(t, "allowed with\n"+paste, f.spend(1, e.from, "GET", "/a?"+e.query), true)
+			testkit.Equal(t, "another allowed", f.spend(3, "198.51.100.1", "GET", "/b?name=b&email=b@x.test&key=b"), false)
 		})
 	}
 }
@@ -66,7 +67,7 @@ rules:
 func TestAnOverrideStartsFromTheOneInForce(t *testing.T) {
 	f := newFixture(t, shop+"overrides: {office: {when: {ip: [192.0.2.0/24]}, limits: {catalog.address: 100/1m}}}")
 	c := f.inspect(Key{"ip", "192.0.2.1"})[0]
-	equal(t, "override", c.Override, "office")
-	contains(t, c.Paste, "limits: {catalog.address: 200/1m}")
-	equal(t, "override for everyone", f.inspect()[0].Paste, "")
+	testkit.Equal(t, "override", c.Override, "office")
+	testkit.Contains(t, c.Paste, "limits: {catalog.address: 200/1m}")
+	testkit.Equal(t, "override for everyone", f.inspect()[0].Paste, "")
 }

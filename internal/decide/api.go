@@ -70,7 +70,6 @@ func (s *Service) check(ctx context.Context, body []byte) (any, int, error) {
 	if err != nil {
 		return nil, http.StatusBadRequest, err
 	}
-	restoreHeaders(&req)
 	d, err := s.Limiter.Decide(ctx, req)
 	if err != nil {
 		// CheckRule goes through every rule, so it waits for a reason.

@@ -3,7 +3,6 @@ package decide
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/aforo-go/aforo"
 )
@@ -11,27 +10,7 @@ import (
 // DecideForProxy decides a request of which a proxy has shown only the headers.
 func (s *Service) DecideForProxy(ctx context.Context, req aforo.Request) (aforo.Decision, error) {
 	req.Door = aforo.DoorProxy
-	restoreHeaders(&req)
 	return s.Limiter.Decide(ctx, req)
-}
-
-// restoreHeaders adds what the engine would have learned from the request itself.
-func restoreHeaders(req *aforo.Request) {
-	if req.Host != "" {
-		if req.Header == nil {
-			req.Header = http.Header{}
-		}
-		req.Header.Set("Host", req.Host)
-	}
-	h := req.Header
-	if h["Content-Type"] == nil && strings.TrimLeft(h.Get("Content-Length"), "0") == "" && h.Get("Transfer-Encoding") == "" {
-		return
-	}
-	// Proxies drop the length, and a request with a body is no preflight.
-	h.Set("Transfer-Encoding", "chunked")
-	if h.Get("Content-Type") == "" {
-		h.Set("Content-Type", "application/x-www-form-urlencoded") // as Rack reads it
-	}
 }
 
 // AnswerProbe tells aforo coverage that its request passed this way.

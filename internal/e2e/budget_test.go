@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/aforo-go/aforo/internal/redistest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 const (
@@ -62,7 +63,7 @@ func TestParallelStreamsStayInBudgetAndSettleToTheUpstreamsTotal(t *testing.T) {
 	}()
 	eventually(t, "every call is streaming or refused", func() bool { return a.reached.Load()+refused.Load() == 30 })
 	close(release)
-	equal(t, "calls of 1000 tokens and a prompt", <-result, "200:9 429:21")
+	testkit.Equal(t, "calls of 1000 tokens and a prompt", <-result, "200:9 429:21")
 	eventually(t, "the budget is down by what was billed", func() bool { return left(f.url(0)) == fmt.Sprint(budget-billed.Load()) })
 }
 
@@ -70,10 +71,10 @@ func TestAStreamCutOffHalfwayIsNotFree(t *testing.T) {
 	t.Parallel()
 	p := newApp(t, model(nil, nil)).gateway(t, paidPolicy)
 	res, err := client.Post(p.URL+"/chat", "application/json", strings.NewReader(question))
-	check(t, err)
-	contains(t, must(bufio.NewReader(res.Body).ReadString('\n')), "Hi")
+	testkit.Check(t, err)
+	testkit.Contains(t, testkit.Must(bufio.NewReader(res.Body).ReadString('\n')), "Hi")
 	res.Body.Close()
 
 	p.Stop() // which waits for the settlement
-	equal(t, "budget", left(p.Again().URL), res.Header.Get("X-RateLimit-Remaining"))
+	testkit.Equal(t, "budget", left(p.Again().URL), res.Header.Get("X-RateLimit-Remaining"))
 }

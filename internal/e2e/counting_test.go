@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/aforo-go/aforo/internal/redistest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 const byEmail = behindProxy + "keys: {email: {from: body.email, as: email}}\n"
@@ -29,10 +30,10 @@ func TestGuessesFromManyAddressesShareTheAccountsLimit(t *testing.T) {
 	t.Parallel()
 	a := newApp(t, logIn)
 	url := a.gateway(t, byEmail+"rules: {otp: {route: POST /verify, protects: otp, by: email, limit: 5/10m}}").URL + "/verify"
-	equal(t, "guesses", statuses(40, 8, func(i int) reply { return post(url, "email=victim@x.test&password=wrong", from(i)) }), "401:5 429:35")
-	equal(t, "reached", a.reached.Load(), 5)
-	equal(t, "another user's slip", post(url, "email=other@x.test&password=wrong", from(1)).status, 401)
-	equal(t, "her next try", post(url, "email=other@x.test&password=right", from(1)).status, 200)
+	testkit.Equal(t, "guesses", statuses(40, 8, func(i int) reply { return post(url, "email=victim@x.test&password=wrong", from(i)) }), "401:5 429:35")
+	testkit.Equal(t, "reached", a.reached.Load(), 5)
+	testkit.Equal(t, "another user's slip", post(url, "email=other@x.test&password=wrong", from(1)).status, 401)
+	testkit.Equal(t, "her next try", post(url, "email=other@x.test&password=right", from(1)).status, 200)
 }
 
 func TestBranchesBehindOneAddressHaveTheirOwnLimits(t *testing.T) {
@@ -41,16 +42,16 @@ func TestBranchesBehindOneAddressHaveTheirOwnLimits(t *testing.T) {
 keys: {api_key: {from: header.X-API-Key, secret: true}}
 rules: {catalog: {route: GET /catalog/*, by: api_key, limit: 20/1h}}`).URL + "/catalog/1"
 	branch := func(n int) reply { return get(url, fmt.Sprint("X-API-Key: branch-", n)) }
-	equal(t, "the greedy branch", statuses(100, 4, func(int) reply { return branch(0) }), "200:20 429:80")
-	equal(t, "the other four", statuses(80, 4, func(i int) reply { return branch(1 + i%4) }), "200:80")
+	testkit.Equal(t, "the greedy branch", statuses(100, 4, func(int) reply { return branch(0) }), "200:20 429:80")
+	testkit.Equal(t, "the other four", statuses(80, 4, func(i int) reply { return branch(1 + i%4) }), "200:80")
 }
 
 func TestThreeGatewaysKeepOneCount(t *testing.T) {
 	t.Parallel()
 	a := newApp(t, nil)
 	f := a.fleet(t, perAddress("100/1h"), redistest.Start(t).URL)
-	equal(t, "statuses", statuses(640, 64, func(i int) reply { return get(f.url(i)) }), "200:100 429:540")
-	equal(t, "reached", a.reached.Load(), 100)
+	testkit.Equal(t, "statuses", statuses(640, 64, func(i int) reply { return get(f.url(i)) }), "200:100 429:540")
+	testkit.Equal(t, "reached", a.reached.Load(), 100)
 }
 
 func TestParallelGuessesStopAtTheLimitAndSpareTheOwner(t *testing.T) {
@@ -58,20 +59,20 @@ func TestParallelGuessesStopAtTheLimitAndSpareTheOwner(t *testing.T) {
 	a := newApp(t, logIn)
 	f := a.fleet(t, loginRule("account: {by: email, limit: 10/15m, count: failures}"), redistest.Start(t).URL)
 	const right, wrong = "email=owner@x.test&password=right", "email=owner@x.test&password=wrong"
-	equal(t, "logins in a row", statuses(50, 1, func(i int) reply { return post(f.url(i)+"/login", right) }), "200:50")
+	testkit.Equal(t, "logins in a row", statuses(50, 1, func(i int) reply { return post(f.url(i)+"/login", right) }), "200:50")
 
-	browser := &http.Client{Jar: must(cookiejar.New(nil))}
+	browser := &http.Client{Jar: testkit.Must(cookiejar.New(nil))}
 	owner := func(i int) reply { return send(browser, "POST", f.url(i)+"/login", right) }
-	equal(t, "the owner's first visit", owner(0).status, 200)
+	testkit.Equal(t, "the owner's first visit", owner(0).status, 200)
 	var attack sync.WaitGroup
 	attack.Go(func() {
-		equal(t, "guesses", statuses(200, 200, func(i int) reply { return post(f.url(i)+"/login", wrong, from(i)) }), "401:10 429:190")
+		testkit.Equal(t, "guesses", statuses(200, 200, func(i int) reply { return post(f.url(i)+"/login", wrong, from(i)) }), "401:10 429:190")
 	})
-	equal(t, "the owner during the attack", statuses(6, 1, owner), "200:6")
+	testkit.Equal(t, "the owner during the attack", statuses(6, 1, owner), "200:6")
 	attack.Wait()
-	equal(t, "the owner after it", statuses(3, 1, owner), "200:3")
-	equal(t, "a strange browser", post(f.url(0)+"/login", right).status, 429)
-	equal(t, "reached", a.reached.Load(), 50+1+10+6+3)
+	testkit.Equal(t, "the owner after it", statuses(3, 1, owner), "200:3")
+	testkit.Equal(t, "a strange browser", post(f.url(0)+"/login", right).status, 429)
+	testkit.Equal(t, "reached", a.reached.Load(), 50+1+10+6+3)
 }
 
 func TestARefusalDoesNotTellWhetherTheAccountExists(t *testing.T) {
@@ -83,23 +84,23 @@ func TestARefusalDoesNotTellWhetherTheAccountExists(t *testing.T) {
 		var refusals [2]string
 		for i, name := range []string{"owner", "nobody"} {
 			guess := func(int) reply { return post(url, fmt.Sprintf("email=%s%d@x.test", name, n), from(2*n+i), accept) }
-			equal(t, name, statuses(3, 1, guess), "401:2 429:1")
+			testkit.Equal(t, name, statuses(3, 1, guess), "401:2 429:1")
 			var text strings.Builder
 			r := guess(0)
-			check(t, r.header.Write(&text))
+			testkit.Check(t, r.header.Write(&text))
 			refusals[i] = clock.ReplaceAllString(text.String()+r.body, "")
 		}
-		equal(t, accept, refusals[0], refusals[1])
+		testkit.Equal(t, accept, refusals[0], refusals[1])
 	}
 }
 
 func TestASprayIsStoppedAndAnOfficeIsNot(t *testing.T) {
 	t.Parallel()
 	url := newApp(t, logIn).gateway(t, loginRule("spray: {by: ip, limit: 30/1h, distinct: email}")).URL + "/login"
-	equal(t, "spray", statuses(500, 8, func(i int) reply {
+	testkit.Equal(t, "spray", statuses(500, 8, func(i int) reply {
 		return post(url, fmt.Sprintf("email=u%d@x.test&password=123456", i), from(1))
 	}), "401:30 429:470")
-	equal(t, "office", statuses(100, 8, func(i int) reply {
+	testkit.Equal(t, "office", statuses(100, 8, func(i int) reply {
 		return post(url, fmt.Sprintf("email=u%d@x.test&password=right", i%25), from(2))
 	}), "200:100")
 }

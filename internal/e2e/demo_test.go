@@ -15,6 +15,7 @@ import (
 	"github.com/aforo-go/aforo/internal/binarytest"
 	"github.com/aforo-go/aforo/internal/browsertest"
 	"github.com/aforo-go/aforo/internal/demo"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func startDemo(t *testing.T) *binarytest.Process {
@@ -25,8 +26,8 @@ func startDemo(t *testing.T) *binarytest.Process {
 func TestTheDemosPolicyPassesTheAudit(t *testing.T) {
 	t.Parallel()
 	out, err := binarytest.Command(t, "check", "--policy", binarytest.PolicyFile(t, demo.Policy)).CombinedOutput()
-	contains(t, string(out), "0 errors, 0 warnings")
-	check(t, err)
+	testkit.Contains(t, string(out), "0 errors, 0 warnings")
+	testkit.Check(t, err)
 }
 
 func TestTheDemosCommandsDoWhatItSaysAndLeaveNothing(t *testing.T) {
@@ -51,9 +52,9 @@ func TestTheDemosCommandsDoWhatItSaysAndLeaveNothing(t *testing.T) {
 			t.Errorf("%s\nprinted %q, %v; want %s", command, out, err, want[i])
 		}
 	}
-	equal(t, "mail sent", strings.Count(get(p.URL+"/outbox").body, "<article"), 3)
+	testkit.Equal(t, "mail sent", strings.Count(get(p.URL+"/outbox").body, "<article"), 3)
 	p.Stop()
-	equal(t, "files left", len(must(os.ReadDir(p.Cmd.Dir))), 0)
+	testkit.Equal(t, "files left", len(testkit.Must(os.ReadDir(p.Cmd.Dir))), 0)
 }
 
 // visitor is a person in the demo's shop.
@@ -100,12 +101,12 @@ func (v visitor) outbox() string { return get(v.url + "/outbox").body }
 func TestAScriptOnTheContactFormSendsNoMailAndAPersonDoes(t *testing.T) {
 	t.Parallel()
 	v := newVisitor(t)
-	equal(t, "without the page", post(v.url+"/contact", "email=bot@x.test&message=spam").status, 403)
+	testkit.Equal(t, "without the page", post(v.url+"/contact", "email=bot@x.test&message=spam").status, 403)
 	v.open("/contact")
 	browsertest.Get(v.browser, t, chromedp.Evaluate[int](
 		`for (const field of document.querySelectorAll("input, textarea")) field.value = "spam@x.test"; 0`))
 	v.submit("not sent", "caught")
-	contains(t, v.outbox(), "No mail yet")
+	testkit.Contains(t, v.outbox(), "No mail yet")
 
 	v.open("/contact", "email=person@x.test", "message=Do you <b>ship</b> to Cali?")
 	v.sees("Write to us", "contact")
@@ -118,11 +119,11 @@ func TestAScriptOnTheContactFormSendsNoMailAndAPersonDoes(t *testing.T) {
 func TestAChallengedSignupGoesThroughWithoutRetyping(t *testing.T) {
 	t.Parallel()
 	v := newVisitor(t)
-	equal(t, "a script", post(v.url+"/signup", "email=bot@x.test&password=1").status, 429)
+	testkit.Equal(t, "a script", post(v.url+"/signup", "email=bot@x.test&password=1").status, 429)
 	v.open("/signup", "email=person@x.test", "password=a long one")
 	v.submit("We have written to person@x.test", "signed-up")
-	equal(t, "mail sent", strings.Count(v.outbox(), "<article"), 1)
-	equal(t, "the password typed", post(v.url+"/login", "email=person@x.test&password=a+long+one").status, 200)
+	testkit.Equal(t, "mail sent", strings.Count(v.outbox(), "<article"), 1)
+	testkit.Equal(t, "the password typed", post(v.url+"/login", "email=person@x.test&password=a+long+one").status, 200)
 }
 
 func TestTheDemosCustomerLogsInDuringAnAttackAndSpendsTokens(t *testing.T) {
@@ -134,7 +135,7 @@ func TestTheDemosCustomerLogsInDuringAnAttackAndSpendsTokens(t *testing.T) {
 	v.sees("Sidama", "catalog")
 	v.open("/login", "password=espresso")
 	v.submit("We have sent you a code", "code")
-	equal(t, "guesses", statuses(5, 1, func(i int) reply {
+	testkit.Equal(t, "guesses", statuses(5, 1, func(i int) reply {
 		return post(v.url+"/login", fmt.Sprint("email=customer@example.com&password=", i))
 	}), "401:3 429:2")
 

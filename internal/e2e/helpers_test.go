@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo/internal/binarytest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestMain(m *testing.M) { binarytest.Main(m) }
@@ -75,7 +76,7 @@ type reply struct {
 // send makes a request, with headers written as "Name: value". A body is a form
 // unless it starts with a brace.
 func send(c *http.Client, method, url, body string, headers ...string) reply {
-	req := must(http.NewRequest(method, url, strings.NewReader(body)))
+	req := testkit.Must(http.NewRequest(method, url, strings.NewReader(body)))
 	if strings.HasPrefix(body, "{") {
 		req.Header.Set("Content-Type", "application/json")
 	} else if body != "" {
@@ -137,7 +138,7 @@ func statuses(n, parallel int, request func(i int) reply) string {
 func metric(p *binarytest.Process, series string) float64 {
 	for line := range strings.Lines(get(p.Admin + "/metrics").body) {
 		if value, ok := strings.CutPrefix(line, series+" "); ok {
-			return must(strconv.ParseFloat(strings.TrimSpace(value), 64))
+			return testkit.Must(strconv.ParseFloat(strings.TrimSpace(value), 64))
 		}
 	}
 	return -1
@@ -149,33 +150,5 @@ func eventually(t *testing.T, what string, holds func() bool) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited in vain until %s", what)
 		}
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text, want string) {
-	t.Helper()
-	if !strings.Contains(text, want) {
-		t.Errorf("no %q in:\n%s", want, text)
-	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/aforo-go/aforo/internal/binarytest"
 	"github.com/aforo-go/aforo/internal/redistest"
 	"github.com/aforo-go/aforo/internal/store/memory/state"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestWithoutAPolicyALooseLimitHoldsUntilThereIsOne(t *testing.T) {
@@ -20,11 +21,11 @@ func TestWithoutAPolicyALooseLimitHoldsUntilThereIsOne(t *testing.T) {
 	cmd := binarytest.Command(t, "serve")
 	cmd.Env = append(cmd.Env, "AFORO_UPSTREAM="+newApp(t, nil).url, "AFORO_LISTEN=127.0.0.1:0", "AFORO_ADMIN=127.0.0.1:0")
 	p := binarytest.Start(t, cmd)
-	contains(t, p.Output(), "1200 requests a minute")
-	equal(t, "limit", limitOf(p), "1200")
+	testkit.Contains(t, p.Output(), "1200 requests a minute")
+	testkit.Equal(t, "limit", limitOf(p), "1200")
 	save(t, filepath.Join(cmd.Dir, "aforo.yaml"), perAddress("7/1h"))
 	p.Await("policy reloaded", 1)
-	equal(t, "limit", limitOf(p), "7")
+	testkit.Equal(t, "limit", limitOf(p), "7")
 }
 
 func TestAStartThatCannotWorkNamesTheFix(t *testing.T) {
@@ -54,35 +55,35 @@ func TestAStartThatCannotWorkNamesTheFix(t *testing.T) {
 		base := []string{"serve", "--upstream", a.url, "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"}
 		cmd := binarytest.Command(t, append(base, strings.Fields(args)...)...)
 		out, _ := cmd.CombinedOutput()
-		equal(t, args, cmd.ProcessState.ExitCode(), 2)
-		contains(t, string(out), want)
-		equal(t, "the password is shown", strings.Contains(string(out), "hunter2"), false)
+		testkit.Equal(t, args, cmd.ProcessState.ExitCode(), 2)
+		testkit.Contains(t, string(out), want)
+		testkit.Equal(t, "the password is shown", strings.Contains(string(out), "hunter2"), false)
 	}
 }
 
 func TestADailyBudgetStaysSpentAfterARestart(t *testing.T) {
 	t.Parallel()
 	p := newApp(t, nil).gateway(t, perAddress("3/1d"))
-	equal(t, "before", statuses(2, 1, func(int) reply { return get(p.URL) }), "200:2")
+	testkit.Equal(t, "before", statuses(2, 1, func(int) reply { return get(p.URL) }), "200:2")
 	p.Stop()
 	p = p.Again()
-	equal(t, "after", statuses(2, 1, func(int) reply { return get(p.URL) }), "200:1 429:1")
+	testkit.Equal(t, "after", statuses(2, 1, func(int) reply { return get(p.URL) }), "200:1 429:1")
 }
 
 func TestACrashLosesOneSnapshotIntervalAtMost(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	p := newApp(t, nil).gateway(t, perAddress("1/1d"), "--state", dir)
-	snapshot := func() string { return string(must(os.ReadFile(filepath.Join(dir, "counters")))) }
+	snapshot := func() string { return string(testkit.Must(os.ReadFile(filepath.Join(dir, "counters")))) }
 	empty := snapshot()
-	equal(t, "before", get(p.URL).status, 200)
+	testkit.Equal(t, "before", get(p.URL).status, 200)
 	spent := time.Now()
 	eventually(t, "a snapshot is written", func() bool { return snapshot() != empty })
 	if took := time.Since(spent); took > state.Interval+5*time.Second {
 		t.Errorf("the snapshot came after %v", took)
 	}
 	p.Kill()
-	equal(t, "after", get(p.Again().URL).status, 429)
+	testkit.Equal(t, "after", get(p.Again().URL).status, 429)
 }
 
 func TestAStopLetsRequestsFinishAndEndsWebSockets(t *testing.T) {
@@ -107,11 +108,11 @@ func TestAStopLetsRequestsFinishAndEndsWebSockets(t *testing.T) {
 
 	p.Signal(syscall.SIGTERM)
 	p.Await("stopping", 1)
-	equal(t, "readiness", get(p.Admin+"/readyz").status, 503)
-	equal(t, "health", get(p.Admin+"/healthz").status, 200)
+	testkit.Equal(t, "readiness", get(p.Admin+"/readyz").status, 503)
+	testkit.Equal(t, "health", get(p.Admin+"/healthz").status, 200)
 	close(release)
-	equal(t, "the running request", (<-slow).body, "finished")
-	equal(t, "exit status", p.Wait(), 0)
+	testkit.Equal(t, "the running request", (<-slow).body, "finished")
+	testkit.Equal(t, "exit status", p.Wait(), 0)
 	if _, _, err := socket.Read(t.Context()); err == nil {
 		t.Error("the WebSocket is still open")
 	}
@@ -123,8 +124,8 @@ func TestClientsCannotGrowTheMetrics(t *testing.T) {
 	series := func() int { return strings.Count(get(p.Admin+"/metrics").body, "\naforo_") }
 	before := series()
 	statuses(150, 1, func(i int) reply { return send(client, fmt.Sprint("M", i), fmt.Sprint(p.URL, "/", i), "", from(i%100)) })
-	equal(t, "series", series(), before)
-	equal(t, "refused", metric(p, `aforo_decisions_total{limit="all",mode="enforce",rule="all",verdict="refused"}`), 50)
-	equal(t, "store calls", metric(p, "aforo_store_duration_seconds_count"), 150)
-	equal(t, "keys", metric(p, "aforo_memory_keys"), 100)
+	testkit.Equal(t, "series", series(), before)
+	testkit.Equal(t, "refused", metric(p, `aforo_decisions_total{limit="all",mode="enforce",rule="all",verdict="refused"}`), 50)
+	testkit.Equal(t, "store calls", metric(p, "aforo_store_duration_seconds_count"), 150)
+	testkit.Equal(t, "keys", metric(p, "aforo_memory_keys"), 100)
 }

@@ -8,12 +8,14 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 // raw sends text on a new connection, and returns all that comes back before
 // the gateway closes it.
 func raw(t *testing.T, url, text string) string {
-	c := must(net.Dial("tcp", strings.TrimPrefix(url, "http://")))
+	c := testkit.Must(net.Dial("tcp", strings.TrimPrefix(url, "http://")))
 	defer c.Close()
 	_ = c.SetDeadline(time.Now().Add(time.Minute))
 	_, _ = io.WriteString(c, text)
@@ -34,17 +36,17 @@ func TestOversizedInputIsRefused(t *testing.T) {
 		const start, end = "GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nX: ", "\r\n\r\n"
 		return raw(t, url, start+strings.Repeat("x", size-len(start+end))+end)
 	}
-	contains(t, withHeaders(64<<10), "HTTP/1.1 200")
-	contains(t, withHeaders(72<<10+1), "HTTP/1.1 431")
+	testkit.Contains(t, withHeaders(64<<10), "HTTP/1.1 200")
+	testkit.Contains(t, withHeaders(72<<10+1), "HTTP/1.1 431")
 	withBody := func(size int) int {
 		const start = "email=a@x.test&x="
 		return post(url+"/login", start+strings.Repeat("x", size-len(start)), "Expect: 100-continue").status
 	}
-	equal(t, "a body at the limit", withBody(1<<20), 200)
-	equal(t, "a body past it", withBody(1<<20+1), 413)
-	equal(t, "deep nesting", post(url+"/login", `{"email":"a@x.test","x":`+strings.Repeat("[", 1e5)+strings.Repeat("]", 1e5)+"}").status, 400)
-	equal(t, "a long key", post(url+"/login", "email="+strings.Repeat("a", 1e5)+"@x.test").status, 400)
-	equal(t, "reached", a.reached.Load(), 2)
+	testkit.Equal(t, "a body at the limit", withBody(1<<20), 200)
+	testkit.Equal(t, "a body past it", withBody(1<<20+1), 413)
+	testkit.Equal(t, "deep nesting", post(url+"/login", `{"email":"a@x.test","x":`+strings.Repeat("[", 1e5)+strings.Repeat("]", 1e5)+"}").status, 400)
+	testkit.Equal(t, "a long key", post(url+"/login", "email="+strings.Repeat("a", 1e5)+"@x.test").status, 400)
+	testkit.Equal(t, "reached", a.reached.Load(), 2)
 }
 
 // The wait for a client that stops reading is a minute, and is tested with a
@@ -65,12 +67,12 @@ func TestStalledClientsAreCutOff(t *testing.T) {
 	} {
 		clients.Go(func() {
 			start := time.Now()
-			contains(t, raw(t, url, c.sent), c.want)
+			testkit.Contains(t, raw(t, url, c.sent), c.want)
 			if took := time.Since(start); took < c.wait-time.Second || took > c.wait+8*time.Second {
 				t.Errorf("%q was cut off after %v, want %v", c.sent, took, c.wait)
 			}
 		})
 	}
-	equal(t, "another client meanwhile", get(url).status, 200)
+	testkit.Equal(t, "another client meanwhile", get(url).status, 200)
 	clients.Wait()
 }

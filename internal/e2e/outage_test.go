@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo/internal/redistest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 // outage is one way for a store to fail.
@@ -85,8 +86,8 @@ func TestLimitsHoldThroughAnOutage(t *testing.T) {
 			f := newApp(t, nil).fleet(t, perAddress("30/1h"), o.url, "--store-timeout", timeout.String())
 			eventually(t, "the instances know their number", func() bool { return f.all(`"shared","instances":3`) })
 			// All of it through one gateway, so that the others have their shares unspent.
-			equal(t, "before", statuses(30, 1, func(int) reply { return get(f.url(0), offender) }), "200:30")
-			equal(t, "refused everywhere", statuses(3, 1, func(i int) reply { return get(f.url(i), offender) }), "429:3")
+			testkit.Equal(t, "before", statuses(30, 1, func(int) reply { return get(f.url(0), offender) }), "200:30")
+			testkit.Equal(t, "refused everywhere", statuses(3, 1, func(i int) reply { return get(f.url(i), offender) }), "429:3")
 
 			noise := f.measureNoise(t)
 			o.begin()
@@ -107,9 +108,9 @@ func TestLimitsHoldThroughAnOutage(t *testing.T) {
 				if status == 200 {
 					passed++
 				} else {
-					equal(t, "the steady client", status, 429)
+					testkit.Equal(t, "the steady client", status, 429)
 				}
-				equal(t, "the offender", get(f.url(i), offender).status, 429)
+				testkit.Equal(t, "the offender", get(f.url(i), offender).status, 429)
 				time.Sleep(10 * time.Millisecond) // in all, past the second for which a refusal is cached
 			}
 			slack := 4 * noise()
@@ -121,9 +122,9 @@ func TestLimitsHoldThroughAnOutage(t *testing.T) {
 			if o.end == nil {
 				eventually(t, "the store is back", o.over)
 			} else {
-				equal(t, "passed", passed, 30)
-				equal(t, "degraded and ready", f.all(`"ready":true,"store":"degraded"`), true)
-				equal(t, "the metric", metric(f[0], "aforo_store_degraded"), 1)
+				testkit.Equal(t, "passed", passed, 30)
+				testkit.Equal(t, "degraded and ready", f.all(`"ready":true,"store":"degraded"`), true)
+				testkit.Equal(t, "the metric", metric(f[0], "aforo_store_degraded"), 1)
 				o.end()
 			}
 			back, noise := time.Now(), f.measureNoise(t)
@@ -131,7 +132,7 @@ func TestLimitsHoldThroughAnOutage(t *testing.T) {
 			if took := time.Since(back); took > 5*time.Second+4*noise() {
 				t.Errorf("counting was shared again after %v", took)
 			}
-			equal(t, "afterwards", statuses(40, 1, func(i int) reply { return get(f.url(i/30), newcomer) }), "200:30 429:10")
+			testkit.Equal(t, "afterwards", statuses(40, 1, func(i int) reply { return get(f.url(i/30), newcomer) }), "200:30 429:10")
 		})
 	}
 }
@@ -141,7 +142,7 @@ func TestAnUnreachableStoreStartsDegradedWithItsShare(t *testing.T) {
 	store := redistest.Start(t)
 	store.Kill()
 	p := newApp(t, nil).gateway(t, perAddress("30/1h"), "--store", store.URL, "--instances", "3")
-	equal(t, "statuses", statuses(20, 1, func(int) reply { return get(p.URL) }), "200:10 429:10")
+	testkit.Equal(t, "statuses", statuses(20, 1, func(int) reply { return get(p.URL) }), "200:10 429:10")
 	store.Restart()
 	p.Await("store is back", 1)
 }
@@ -150,16 +151,16 @@ func TestAFloodCostsTheStoreAboutOneCallASecond(t *testing.T) {
 	t.Parallel()
 	store := redistest.Start(t)
 	f := newApp(t, nil).fleet(t, perAddress("1/1h"), store.URL)
-	equal(t, "before", statuses(4, 1, func(i int) reply { return get(f.url(i)) }), "200:1 429:3")
+	testkit.Equal(t, "before", statuses(4, 1, func(i int) reply { return get(f.url(i)) }), "200:1 429:3")
 
 	start := time.Now()
 	store.Do("CONFIG", "RESETSTAT")
 	for time.Since(start) < 2500*time.Millisecond {
-		equal(t, "flood", statuses(600, 12, func(i int) reply { return get(f.url(i)) }), "429:600")
+		testkit.Equal(t, "flood", statuses(600, 12, func(i int) reply { return get(f.url(i)) }), "429:600")
 	}
 	var calls float64
 	for _, m := range regexp.MustCompile(`cmdstat_eval\w*:calls=(\d+)`).FindAllStringSubmatch(store.Do("INFO", "commandstats"), -1) {
-		calls += must(strconv.ParseFloat(m[1], 64))
+		calls += testkit.Must(strconv.ParseFloat(m[1], 64))
 	}
 	// Each instance's heartbeat is a call too.
 	rate := calls / float64(len(f)) / (time.Since(start).Seconds() + 1)

@@ -21,6 +21,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/aforo-go/aforo/internal/browsertest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func echoSocket(w http.ResponseWriter, r *http.Request) {
@@ -36,12 +37,12 @@ func echoSocket(w http.ResponseWriter, r *http.Request) {
 func openSocket(t *testing.T, url string) *websocket.Conn {
 	t.Helper()
 	c, _, err := websocket.Dial(t.Context(), url, nil) //nolint:bodyclose // the library does
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = c.CloseNow() })
-	check(t, c.Write(t.Context(), websocket.MessageText, []byte("hello")))
+	testkit.Check(t, c.Write(t.Context(), websocket.MessageText, []byte("hello")))
 	_, echo, err := c.Read(t.Context())
-	check(t, err)
-	equal(t, "echo", string(echo), "hello")
+	testkit.Check(t, err)
+	testkit.Equal(t, "echo", string(echo), "hello")
 	return c
 }
 
@@ -49,8 +50,8 @@ func TestAWebSocketPassesAndHoldsItsSlot(t *testing.T) {
 	t.Parallel()
 	url := newApp(t, echoSocket).gateway(t, "rules: {sockets: {route: /*, by: ip, concurrent: 1}}").URL
 	c := openSocket(t, url)
-	equal(t, "beside it", get(url).status, 429)
-	check(t, c.Close(websocket.StatusNormalClosure, ""))
+	testkit.Equal(t, "beside it", get(url).status, 429)
+	testkit.Check(t, c.Close(websocket.StatusNormalClosure, ""))
 	eventually(t, "the slot is free", func() bool { return get(url).status == http.StatusUpgradeRequired })
 }
 
@@ -69,11 +70,11 @@ func TestEventsArriveOneByOne(t *testing.T) {
 		}
 	}).gateway(t, perAddress("5/1h")).URL
 	res, err := client.Get(url)
-	check(t, err)
+	testkit.Check(t, err)
 	defer res.Body.Close()
 	events := bufio.NewReader(res.Body)
 	for i := range 3 {
-		equal(t, "event", must(events.ReadString('\n')), fmt.Sprintf("data: %d\n", i))
+		testkit.Equal(t, "event", testkit.Must(events.ReadString('\n')), fmt.Sprintf("data: %d\n", i))
 		seen <- struct{}{}
 	}
 }
@@ -99,9 +100,9 @@ func TestALargeUploadStreamsThrough(t *testing.T) {
 		upload.CloseWithError(err)
 	}()
 	res, err := client.Post(url, "application/octet-stream", body)
-	check(t, err)
+	testkit.Check(t, err)
 	defer res.Body.Close()
-	equal(t, "digest", string(must(io.ReadAll(res.Body))), string(sum.Sum(nil)))
+	testkit.Equal(t, "digest", string(testkit.Must(io.ReadAll(res.Body))), string(sum.Sum(nil)))
 }
 
 func TestHTTP2WithAndWithoutTLS(t *testing.T) {
@@ -110,9 +111,9 @@ func TestHTTP2WithAndWithoutTLS(t *testing.T) {
 	issuer := httptest.NewTLSServer(nil) // for its certificate
 	issuer.Close()
 	cert, key := filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
-	check(t, os.WriteFile(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), 0o600))
-	der := must(x509.MarshalPKCS8PrivateKey(issuer.TLS.Certificates[0].PrivateKey))
-	check(t, os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600))
+	testkit.Check(t, os.WriteFile(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), 0o600))
+	der := testkit.Must(x509.MarshalPKCS8PrivateKey(issuer.TLS.Certificates[0].PrivateKey))
+	testkit.Check(t, os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600))
 
 	transport := &http.Transport{Protocols: new(http.Protocols), TLSClientConfig: &tls.Config{RootCAs: x509.NewCertPool()}}
 	transport.TLSClientConfig.RootCAs.AddCert(issuer.Certificate())
@@ -121,13 +122,13 @@ func TestHTTP2WithAndWithoutTLS(t *testing.T) {
 	h2 := &http.Client{Transport: transport}
 
 	secure := a.gateway(t, perAddress("2/1h"), "--tls-cert", cert, "--tls-key", key)
-	equal(t, "over TLS", send(h2, "GET", secure.URL, "").body, "https")
-	equal(t, "in the clear", send(h2, "GET", a.gateway(t, perAddress("1/1h")).URL, "").body, "http")
+	testkit.Equal(t, "over TLS", send(h2, "GET", secure.URL, "").body, "https")
+	testkit.Equal(t, "in the clear", send(h2, "GET", a.gateway(t, perAddress("1/1h")).URL, "").body, "http")
 
-	check(t, os.WriteFile(key, nil, 0o600))
+	testkit.Check(t, os.WriteFile(key, nil, 0o600))
 	secure.Await("certificate not reloaded", 1)
 	transport.CloseIdleConnections()
-	equal(t, "with the old certificate", statuses(2, 1, func(int) reply { return send(h2, "GET", secure.URL, "") }), "200:1 429:1")
+	testkit.Equal(t, "with the old certificate", statuses(2, 1, func(int) reply { return send(h2, "GET", secure.URL, "") }), "200:1 429:1")
 }
 
 func TestAPageOnAnotherOriginCanReadARefusal(t *testing.T) {
@@ -155,11 +156,11 @@ func TestAStrangerCannotChooseItsAddress(t *testing.T) {
 	t.Parallel()
 	a := newApp(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("X-Real-IP")) })
 	p := a.gateway(t, strings.TrimPrefix(perAddress("1/1h"), behindProxy))
-	equal(t, "the application sees", get(p.URL, from(1), "X-Real-IP: 10.0.0.1").body, "127.0.0.1")
-	equal(t, "under another name", get(p.URL, from(2), "X-Real-IP: 10.0.0.2").status, 429)
+	testkit.Equal(t, "the application sees", get(p.URL, from(1), "X-Real-IP: 10.0.0.1").body, "127.0.0.1")
+	testkit.Equal(t, "under another name", get(p.URL, from(2), "X-Real-IP: 10.0.0.2").status, 429)
 	p.Await("add it to trusted_proxies", 1)
 
 	save(t, p.PolicyFile, perAddress("1/1h"))
 	p.Await("policy reloaded", 1)
-	equal(t, "once the peer is trusted", get(p.URL, from(2)).body, "10.0.0.2")
+	testkit.Equal(t, "once the peer is trusted", get(p.URL, from(2)).body, "10.0.0.2")
 }

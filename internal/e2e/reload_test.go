@@ -20,12 +20,13 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo/internal/binarytest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func save(t *testing.T, file, text string) {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(file), 0o700))
-	check(t, os.WriteFile(file, []byte(text), 0o600))
+	testkit.Check(t, os.MkdirAll(filepath.Dir(file), 0o700))
+	testkit.Check(t, os.WriteFile(file, []byte(text), 0o600))
 }
 
 func asPEM(kind string, der []byte) string {
@@ -38,14 +39,14 @@ func TestAReloadKeepsCountersAndAppliesNewNumbers(t *testing.T) {
 	t.Parallel()
 	p := newApp(t, nil).gateway(t, perAddress("5/1h"))
 	ten := func() string { return statuses(10, 1, func(int) reply { return get(p.URL) }) }
-	equal(t, "at first", ten(), "200:5 429:5")
+	testkit.Equal(t, "at first", ten(), "200:5 429:5")
 	p.Signal(syscall.SIGHUP)
 	p.Await("policy reloaded", 1)
-	equal(t, "the same policy", ten(), "429:10")
+	testkit.Equal(t, "the same policy", ten(), "429:10")
 	save(t, p.PolicyFile+".new", perAddress("8/1h"))
-	check(t, os.Rename(p.PolicyFile+".new", p.PolicyFile))
+	testkit.Check(t, os.Rename(p.PolicyFile+".new", p.PolicyFile))
 	p.Await("policy reloaded", 2)
-	equal(t, "a higher limit", ten(), "200:3 429:7")
+	testkit.Equal(t, "a higher limit", ten(), "200:3 429:7")
 }
 
 func TestAConfigMapsSwapIsSeen(t *testing.T) {
@@ -53,15 +54,15 @@ func TestAConfigMapsSwapIsSeen(t *testing.T) {
 	dir := t.TempDir()
 	publish := func(version, limit string) {
 		save(t, filepath.Join(dir, version, "aforo.yaml"), perAddress(limit))
-		check(t, os.Symlink(version, filepath.Join(dir, "..data_tmp")))
-		check(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
+		testkit.Check(t, os.Symlink(version, filepath.Join(dir, "..data_tmp")))
+		testkit.Check(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
 	}
 	publish("..1", "5/1h")
-	check(t, os.Symlink("..data/aforo.yaml", filepath.Join(dir, "aforo.yaml")))
+	testkit.Check(t, os.Symlink("..data/aforo.yaml", filepath.Join(dir, "aforo.yaml")))
 	p := newApp(t, nil).gateway(t, "", "--policy", filepath.Join(dir, "aforo.yaml"))
 	publish("..2", "6/1h")
 	p.Await("policy reloaded", 1)
-	equal(t, "limit", limitOf(p), "6")
+	testkit.Equal(t, "limit", limitOf(p), "6")
 }
 
 func TestABadFileLeavesThePolicyAndSaysWhy(t *testing.T) {
@@ -70,17 +71,17 @@ func TestABadFileLeavesThePolicyAndSaysWhy(t *testing.T) {
 	for i, text := range []string{perAddress("9/1h, brust: 2"), "", behindProxy} {
 		save(t, p.PolicyFile, text)
 		eventually(t, "the reload has failed", func() bool { return metric(p, `aforo_reloads_total{result="failed"}`) == float64(i+1) })
-		equal(t, "limit", limitOf(p), "50")
+		testkit.Equal(t, "limit", limitOf(p), "50")
 	}
 	p.Await(`did you mean \"burst\"?`, 1)
-	check(t, os.Remove(p.PolicyFile))
+	testkit.Check(t, os.Remove(p.PolicyFile))
 	p.Await("no such file", 1)
-	equal(t, "current", metric(p, "aforo_policy_current"), 0)
+	testkit.Equal(t, "current", metric(p, "aforo_policy_current"), 0)
 
 	save(t, p.PolicyFile, perAddress("60/1h"))
 	p.Await("policy reloaded", 1)
-	equal(t, "limit", limitOf(p), "60")
-	equal(t, "current", metric(p, "aforo_policy_current"), 1)
+	testkit.Equal(t, "limit", limitOf(p), "60")
+	testkit.Equal(t, "current", metric(p, "aforo_policy_current"), 1)
 }
 
 func TestHalfAPolicyIsNotLoadedWhileItsWriterPauses(t *testing.T) {
@@ -89,10 +90,10 @@ func TestHalfAPolicyIsNotLoadedWhileItsWriterPauses(t *testing.T) {
 	p := newApp(t, nil).gateway(t, half+rest)
 	save(t, p.PolicyFile, half)
 	p.Await("may be half written", 1)
-	equal(t, "during the pause", limitOf(p), "50")
+	testkit.Equal(t, "during the pause", limitOf(p), "50")
 	save(t, p.PolicyFile, half+strings.Replace(rest, "50", "60", 1))
 	p.Await("policy reloaded", 1)
-	equal(t, "afterwards", limitOf(p), "60")
+	testkit.Equal(t, "afterwards", limitOf(p), "60")
 }
 
 func TestSIGHUPReadsTheFilesThatThePolicyNames(t *testing.T) {
@@ -101,8 +102,8 @@ func TestSIGHUPReadsTheFilesThatThePolicyNames(t *testing.T) {
 	// newKey saves a new public key, and returns the header of a token that fits it.
 	newKey := func() string {
 		public, private, err := ed25519.GenerateKey(nil)
-		check(t, err)
-		save(t, pemFile, asPEM("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(public))))
+		testkit.Check(t, err)
+		save(t, pemFile, asPEM("PUBLIC KEY", testkit.Must(x509.MarshalPKIXPublicKey(public))))
 		encode := base64.RawURLEncoding.EncodeToString
 		text := encode([]byte(`{"alg":"EdDSA"}`)) + "." + encode([]byte(`{"sub":"ana","exp":9999999999}`))
 		return "Authorization: Bearer " + text + "." + encode(ed25519.Sign(private, []byte(text)))
@@ -117,15 +118,15 @@ rules:
   user: {route: /user, by: user, limit: 1/1h}
 `, ranges, pemFile))
 	addresses := func() string { return statuses(3, 1, func(i int) reply { return get(p.URL+"/address", from(i)) }) }
-	equal(t, "behind an unknown proxy", addresses(), "200:1 429:2")
-	equal(t, "the user", get(p.URL+"/user", before).status, 200)
+	testkit.Equal(t, "behind an unknown proxy", addresses(), "200:1 429:2")
+	testkit.Equal(t, "the user", get(p.URL+"/user", before).status, 200)
 
 	save(t, ranges, "127.0.0.1\n")
 	after := newKey()
 	p.Signal(syscall.SIGHUP)
 	p.Await("policy reloaded", 1)
-	equal(t, "behind a trusted proxy", addresses(), "200:3")
-	equal(t, "the same user, by the new key", get(p.URL+"/user", after).status, 429)
+	testkit.Equal(t, "behind a trusted proxy", addresses(), "200:3")
+	testkit.Equal(t, "the same user, by the new key", get(p.URL+"/user", after).status, 429)
 }
 
 func TestARenewedCertificateIsServedAfterSIGHUP(t *testing.T) {
@@ -134,21 +135,21 @@ func TestARenewedCertificateIsServedAfterSIGHUP(t *testing.T) {
 	// renew saves a new certificate and key, and returns a client that trusts only them.
 	renew := func() *http.Client {
 		public, private, err := ed25519.GenerateKey(nil)
-		check(t, err)
+		testkit.Check(t, err)
 		template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-		der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
-		save(t, file, asPEM("CERTIFICATE", der)+asPEM("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(private))))
+		der := testkit.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))
+		save(t, file, asPEM("CERTIFICATE", der)+asPEM("PRIVATE KEY", testkit.Must(x509.MarshalPKCS8PrivateKey(private))))
 		roots := x509.NewCertPool()
-		roots.AddCert(must(x509.ParseCertificate(der)))
+		roots.AddCert(testkit.Must(x509.ParseCertificate(der)))
 		return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
 	}
 	before := renew()
 	p := newApp(t, nil).gateway(t, perAddress("5/1h"), "--tls-cert", file, "--tls-key", file)
-	equal(t, "before", send(before, "GET", p.URL, "").status, 200)
+	testkit.Equal(t, "before", send(before, "GET", p.URL, "").status, 200)
 	after := renew()
 	p.Signal(syscall.SIGHUP)
 	p.Await("certificate reloaded", 1)
-	equal(t, "after", send(after, "GET", p.URL, "").status, 200)
+	testkit.Equal(t, "after", send(after, "GET", p.URL, "").status, 200)
 }
 
 func TestReloadsDropNoRequest(t *testing.T) {
@@ -163,7 +164,7 @@ func TestReloadsDropNoRequest(t *testing.T) {
 	for range 4 {
 		clients.Go(func() {
 			for !done.Load() {
-				equal(t, "status", get(p.URL).status, 200)
+				testkit.Equal(t, "status", get(p.URL).status, 200)
 			}
 		})
 	}

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestUpstreamAddresses(t *testing.T) {
@@ -34,10 +36,10 @@ func TestTargetAndHostArriveAsSent(t *testing.T) {
 	for _, target := range []string{
 		"/", "//login", "/%6cogin", "/a/../b/./", "/a%2fb", `/a%2Fb"|é`, "//a%2Fb", "/a;b=c", "/?", "/?a=1;b=2&c=%zz&a", "/[x]",
 	} {
-		equal(t, target, ask(t, address, "GET "+target, "").body, "shop.test "+target)
+		testkit.Equal(t, target, ask(t, address, "GET "+target, "").body, "shop.test "+target)
 	}
-	equal(t, "odd bytes after two slashes", ask(t, address, `GET //a%2Fb"`, "").body, "shop.test //a%2Fb%22")
-	equal(t, "absolute form", ask(t, address, "GET http://other.test/%6c?x", "").body, "other.test /%6c?x")
+	testkit.Equal(t, "odd bytes after two slashes", ask(t, address, `GET //a%2Fb"`, "").body, "shop.test //a%2Fb%22")
+	testkit.Equal(t, "absolute form", ask(t, address, "GET http://other.test/%6c?x", "").body, "other.test /%6c?x")
 }
 
 func echoHeaders(w http.ResponseWriter, r *http.Request) { _ = r.Header.Write(w) }
@@ -58,22 +60,22 @@ func TestForwardingHeaders(t *testing.T) {
 		},
 	} {
 		got := ask(t, front(t, c.policy+loose, echoHeaders), "GET /", c.sent).body
-		equal(t, c.name, strings.ReplaceAll(got, "\r", ""), c.want)
+		testkit.Equal(t, c.name, strings.ReplaceAll(got, "\r", ""), c.want)
 	}
 }
 
 func TestAHeaderThatTheUpstreamWillNotGetEarnsNothing(t *testing.T) {
 	address := front(t, "keys: {k: {from: header.X-Key}}\nrules: {r: {route: /*, by: k, limit: 1/1m}}", echoHeaders)
-	equal(t, "first", ask(t, address, "GET /", "X-Key: 1\r\nConnection: x-key\r\n").status, 200)
-	equal(t, "second", ask(t, address, "GET /", "X-Key: 2\r\nConnection: x-key\r\n").status, 429)
+	testkit.Equal(t, "first", ask(t, address, "GET /", "X-Key: 1\r\nConnection: x-key\r\n").status, 200)
+	testkit.Equal(t, "second", ask(t, address, "GET /", "X-Key: 2\r\nConnection: x-key\r\n").status, 429)
 }
 
 func TestNoTunnelButWebSocket(t *testing.T) {
 	address := front(t, loose, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header["Upgrade"]) })
 	for upgrade, want := range map[string]string{"h2c": "[]", "websocket, h2c": "[]", "WebSocket": "[WebSocket]"} {
-		equal(t, upgrade, ask(t, address, "GET /", "Connection: Upgrade\r\nUpgrade: "+upgrade+"\r\n").body, want)
+		testkit.Equal(t, upgrade, ask(t, address, "GET /", "Connection: Upgrade\r\nUpgrade: "+upgrade+"\r\n").body, want)
 	}
-	equal(t, "CONNECT", ask(t, address, "CONNECT shop.test:443", "").status, 501)
+	testkit.Equal(t, "CONNECT", ask(t, address, "CONNECT shop.test:443", "").status, 501)
 }
 
 func TestUpstreamRateLimitHeadersStayReadable(t *testing.T) {
@@ -90,7 +92,7 @@ func TestUpstreamRateLimitHeadersStayReadable(t *testing.T) {
 		"/older?RateLimit=limit=5,remaining=4":                    `[100] [99] [limit=5,remaining=4]`,
 	} {
 		h := ask(t, address, "GET "+target, "").header
-		equal(t, target, fmt.Sprint(h["X-Ratelimit-Limit"], h["X-Ratelimit-Remaining"], h["Ratelimit"]), want)
+		testkit.Equal(t, target, fmt.Sprint(h["X-Ratelimit-Limit"], h["X-Ratelimit-Remaining"], h["Ratelimit"]), want)
 	}
 }
 
@@ -103,9 +105,9 @@ func TestEarlyHintsPassAndCostNoHeader(t *testing.T) {
 		fmt.Fprint(w, "<html>")
 	})).send("GET / HTTP/1.1\r\nHost: a\r\n\r\n")
 	hint, final := c.reply(), c.reply()
-	equal(t, "hint", fmt.Sprint(hint.status, hint.header), "103 map[Link:[</a.css>; rel=preload]]")
-	equal(t, "remaining", final.header.Get("X-RateLimit-Remaining"), "99")
-	equal(t, "added headers", final.header.Get("Link")+final.header.Get("Content-Type"), "")
+	testkit.Equal(t, "hint", fmt.Sprint(hint.status, hint.header), "103 map[Link:[</a.css>; rel=preload]]")
+	testkit.Equal(t, "remaining", final.header.Get("X-RateLimit-Remaining"), "99")
+	testkit.Equal(t, "added headers", final.header.Get("Link")+final.header.Get("Content-Type"), "")
 }
 
 const oneFailure = "rules: {r: {route: /try, success: [200], by: ip, limit: 1/1m, count: failures}}"
@@ -116,7 +118,7 @@ func TestARequestThatWasNeverSentIsGivenBack(t *testing.T) {
 	address := serve(t, newGateway(t, oneFailure, gone.URL), stated)
 	for range 3 {
 		r := ask(t, address, "POST /try", "")
-		equal(t, "answer", fmt.Sprint(r.status, " ", r.header.Get("Content-Type")), "502 application/problem+json")
+		testkit.Equal(t, "answer", fmt.Sprint(r.status, " ", r.header.Get("Content-Type")), "502 application/problem+json")
 	}
 }
 
@@ -132,8 +134,8 @@ func TestARequestThatKilledTheUpstreamStaysCharged(t *testing.T) {
 	defer upstream.Close()
 	address := serve(t, newGateway(t, oneFailure, upstream.URL), stated)
 	ask(t, address, "GET /", "") // on a used connection a GET is retried, and ends as a failed dial
-	equal(t, "first", ask(t, address, "GET /try", "").status, 502)
-	equal(t, "second", ask(t, address, "GET /try", "").status, 429)
+	testkit.Equal(t, "first", ask(t, address, "GET /try", "").status, 502)
+	testkit.Equal(t, "second", ask(t, address, "GET /try", "").status, 429)
 }
 
 func TestAPostIsNeverSentTwice(t *testing.T) {
@@ -145,22 +147,22 @@ func TestAPostIsNeverSentTwice(t *testing.T) {
 		}
 	})
 	ask(t, address, "GET /", "")
-	equal(t, "status", ask(t, address, "POST /", "Idempotency-Key: 1\r\n").status, 502)
-	equal(t, "posts", posts.Load(), 1)
+	testkit.Equal(t, "status", ask(t, address, "POST /", "Idempotency-Key: 1\r\n").status, 502)
+	testkit.Equal(t, "posts", posts.Load(), 1)
 }
 
 func TestASilentUpstreamIsAGatewayTimeout(t *testing.T) {
 	g := newGateway(t, oneFailure, application(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	g.transport.ResponseHeaderTimeout = 20 * time.Millisecond
 	address := serve(t, g, stated)
-	equal(t, "first", ask(t, address, "GET /try", "").status, 504)
-	equal(t, "second", ask(t, address, "GET /try", "").status, 429)
+	testkit.Equal(t, "first", ask(t, address, "GET /try", "").status, 504)
+	testkit.Equal(t, "second", ask(t, address, "GET /try", "").status, 429)
 }
 
 func TestABrokenBodyIsTheClientsFault(t *testing.T) {
 	address := front(t, loose, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 	c := dial(t, address).send("POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nnot a chunk\r\n")
-	equal(t, "status", c.reply().status, 400)
+	testkit.Equal(t, "status", c.reply().status, 400)
 }
 
 func TestHTTP2AndTrailersPassBothWays(t *testing.T) {
@@ -173,19 +175,19 @@ func TestHTTP2AndTrailersPassBothWays(t *testing.T) {
 	defer upstream.Close()
 	address := serve(t, newGateway(t, loose, "h2c://"+upstream.Listener.Addr().String()), stated)
 
-	req := must(http.NewRequest("POST", "http://"+address, strings.NewReader("hello")))
+	req := testkit.Must(http.NewRequest("POST", "http://"+address, strings.NewReader("hello")))
 	req.Header.Set("Te", "trailers")
-	res := must(clients(t)["HTTP/2.0"].Do(req)) //nolint:bodyclose // on the next line
+	res := testkit.Must(clients(t)["HTTP/2.0"].Do(req)) //nolint:bodyclose // on the next line
 	defer res.Body.Close()
-	equal(t, "body", string(must(io.ReadAll(res.Body))), "hello")
-	equal(t, "trailer", res.Trailer.Get("Grpc-Status"), "HTTP/2.0 trailers")
+	testkit.Equal(t, "body", string(testkit.Must(io.ReadAll(res.Body))), "hello")
+	testkit.Equal(t, "trailer", res.Trailer.Get("Grpc-Status"), "HTTP/2.0 trailers")
 }
 
 func TestATargetThatIsNoPathIsNotPassedOn(t *testing.T) {
 	address := front(t, loose, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the upstream got %s", r.RequestURI) })
 	for _, target := range []string{"x:login", "x:http://admin.test/login"} {
 		r := ask(t, address, "GET "+target, "")
-		equal(t, target, r.status, http.StatusBadRequest)
-		equal(t, target, r.body, "The request's target must be a path or an http URL.\n")
+		testkit.Equal(t, target, r.status, http.StatusBadRequest)
+		testkit.Equal(t, target, r.body, "The request's target must be a path or an http URL.\n")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo"
+	"github.com/aforo-go/aforo/internal/testkit"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -33,9 +34,9 @@ func application(t *testing.T, handler http.HandlerFunc) string {
 
 func newGateway(t *testing.T, text, upstream string) *Gateway {
 	t.Helper()
-	p := must(policy.Parse("", []byte(text)))
-	limiter := must(aforo.New(p, aforo.Options{}))
-	g := New(limiter, must(ParseUpstream(upstream)), quiet)
+	p := testkit.Must(policy.Parse("", []byte(text)))
+	limiter := testkit.Must(aforo.New(p, aforo.Options{}))
+	g := New(limiter, testkit.Must(ParseUpstream(upstream)), quiet)
 	if err := g.Follow(p); err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +48,7 @@ func newGateway(t *testing.T, text, upstream string) *Gateway {
 }
 
 func serve(t *testing.T, handler http.Handler, p patience) string {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	l := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	s := newServer(handler, nil, quiet, p)
 	go s.Serve(l) //nolint:errcheck // it ends with Shutdown
 	t.Cleanup(func() {
@@ -58,13 +59,6 @@ func serve(t *testing.T, handler http.Handler, p patience) string {
 	return l.Addr().String()
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // conn speaks HTTP/1.1 byte for byte.
 type conn struct {
 	net.Conn
@@ -73,7 +67,7 @@ type conn struct {
 }
 
 func dial(t *testing.T, address string) *conn {
-	c := must(net.Dial("tcp", address))
+	c := testkit.Must(net.Dial("tcp", address))
 	t.Cleanup(func() { c.Close() })
 	_ = c.SetDeadline(time.Now().Add(30 * time.Second))
 	return &conn{c, bufio.NewReader(c), t}
@@ -97,7 +91,7 @@ func (c *conn) reply() reply {
 		c.t.Fatal(err)
 	}
 	defer res.Body.Close()
-	return reply{res.StatusCode, res.Header, string(must(io.ReadAll(res.Body)))}
+	return reply{res.StatusCode, res.Header, string(testkit.Must(io.ReadAll(res.Body)))}
 }
 
 // ask sends a request without a body. Each of headers ends in CRLF.
@@ -122,11 +116,4 @@ func clients(t *testing.T) map[string]*http.Client {
 		t.Cleanup(c.CloseIdleConnections)
 	}
 	return all
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 var hasty = patience{header: 500 * time.Millisecond, body: 500 * time.Millisecond, write: 500 * time.Millisecond, idle: time.Minute}
@@ -38,7 +40,7 @@ func TestADrippedBodyIsCutOff(t *testing.T) {
 			continue // the refusal can lose the race with the closing
 		}
 		res.Body.Close()
-		equal(t, proto, res.StatusCode, http.StatusRequestTimeout)
+		testkit.Equal(t, proto, res.StatusCode, http.StatusRequestTimeout)
 	}
 }
 
@@ -46,9 +48,9 @@ func TestAStalledBodyIsAnsweredAndClosed(t *testing.T) {
 	address := hastyFront(t, "rules: {closed: {route: /closed, by: ip, limit: 0/1m}}", countBody)
 	for target, want := range map[string]int{"/closed": 429, "/open": 408} {
 		c := dial(t, address).send("POST " + target + " HTTP/1.1\r\nHost: a\r\nContent-Length: 100\r\n\r\nx")
-		equal(t, target, c.reply().status, want)
+		testkit.Equal(t, target, c.reply().status, want)
 		_, err := c.reader.ReadByte()
-		equal(t, target+" then", err, io.EOF)
+		testkit.Equal(t, target+" then", err, io.EOF)
 	}
 }
 
@@ -63,7 +65,7 @@ func TestAClientThatStopsReadingIsCutOff(t *testing.T) {
 		}
 	})
 	for proto, client := range clients(t) {
-		res := must(client.Get("http://" + address)) //nolint:bodyclose // below
+		res := testkit.Must(client.Get("http://" + address)) //nolint:bodyclose // below
 		select {
 		case <-cut:
 		case <-time.After(30 * time.Second):
@@ -84,9 +86,9 @@ func TestWaitingForTheUpstreamIsNotHeldAgainstTheClient(t *testing.T) {
 	for proto, client := range clients(t) {
 		t.Run(proto, func(t *testing.T) {
 			t.Parallel()
-			res := must(client.Post("http://"+address, "", strings.NewReader(strings.Repeat("x", size)))) //nolint:bodyclose // on the next line
+			res := testkit.Must(client.Post("http://"+address, "", strings.NewReader(strings.Repeat("x", size)))) //nolint:bodyclose // on the next line
 			defer res.Body.Close()
-			equal(t, "answer", res.Proto+" "+string(must(io.ReadAll(res.Body))), fmt.Sprint(proto, " ", size))
+			testkit.Equal(t, "answer", res.Proto+" "+string(testkit.Must(io.ReadAll(res.Body))), fmt.Sprint(proto, " ", size))
 		})
 	}
 }
@@ -102,11 +104,11 @@ func TestAnAcceptedStreamMayPauseBothWays(t *testing.T) {
 	for proto, client := range clients(t) {
 		body, send := io.Pipe()
 		go fmt.Fprint(send, "one ")
-		res := must(client.Post("http://"+address, "", body)) //nolint:bodyclose // below
+		res := testkit.Must(client.Post("http://"+address, "", body)) //nolint:bodyclose // below
 		time.Sleep(2 * hasty.body)
 		fmt.Fprint(send, "two")
 		send.Close()
-		equal(t, proto, string(must(io.ReadAll(res.Body))), "got one two")
+		testkit.Equal(t, proto, string(testkit.Must(io.ReadAll(res.Body))), "got one two")
 		res.Body.Close()
 	}
 }
@@ -114,13 +116,13 @@ func TestAnAcceptedStreamMayPauseBothWays(t *testing.T) {
 func TestAConnectionServesOnAfterBodies(t *testing.T) {
 	c := dial(t, hastyFront(t, "rules: {closed: {route: /closed, by: ip, limit: 0/1m}}", countBody))
 	const post = " HTTP/1.1\r\nHost: a\r\nContent-Length: 3\r\n"
-	equal(t, "allowed", c.send("POST /"+post+"\r\nabc").reply().body, "3")
-	equal(t, "refused", c.send("POST /closed"+post+"\r\nabc").reply().status, 429)
+	testkit.Equal(t, "allowed", c.send("POST /"+post+"\r\nabc").reply().body, "3")
+	testkit.Equal(t, "refused", c.send("POST /closed"+post+"\r\nabc").reply().status, 429)
 	time.Sleep(2 * hasty.body)
-	equal(t, "invited", c.send("POST /"+post+"Expect: 100-continue\r\n\r\n").reply().status, 100)
+	testkit.Equal(t, "invited", c.send("POST /"+post+"Expect: 100-continue\r\n\r\n").reply().status, 100)
 	r := c.send("abc").reply()
 	for r.status == 100 { // the upstream's own may follow
 		r = c.reply()
 	}
-	equal(t, "after a pause", r.body, "3")
+	testkit.Equal(t, "after a pause", r.body, "3")
 }

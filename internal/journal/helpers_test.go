@@ -11,6 +11,7 @@ import (
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/redact"
 	"github.com/aforo-go/aforo/internal/report"
+	"github.com/aforo-go/aforo/internal/testkit"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -39,7 +40,7 @@ type service struct {
 func start(t testing.TB, shelf Shelf) *service {
 	s := &service{t: t}
 	s.Journal = Open(Options{Shelf: shelf, HidePath: redact.Following(shopPolicy), Log: slog.New(slog.DiscardHandler)})
-	s.limiter = must(aforo.New(shopPolicy(), aforo.Options{Observe: s.Observe}))
+	s.limiter = testkit.Must(aforo.New(shopPolicy(), aforo.Options{Observe: s.Observe}))
 	t.Cleanup(func() {
 		s.Close()
 		s.limiter.Close()
@@ -47,7 +48,7 @@ func start(t testing.TB, shelf Shelf) *service {
 	return s
 }
 
-func shopPolicy() *policy.Policy { return must(policy.Parse("shop.yaml", []byte(shop))) }
+func shopPolicy() *policy.Policy { return testkit.Must(policy.Parse("shop.yaml", []byte(shop))) }
 
 func address(n int) netip.Addr {
 	return netip.AddrFrom4([4]byte{10 + byte(n>>16), byte(n >> 8), byte(n), 1})
@@ -57,15 +58,17 @@ func address(n int) netip.Addr {
 func (s *service) send(times, n int, method, target string, args ...any) {
 	req := aforo.Request{Method: method, Target: fmt.Sprintf(target, args...), Peer: address(n)}
 	for range times {
-		must(s.limiter.Decide(context.Background(), req))
+		testkit.Must(s.limiter.Decide(context.Background(), req))
 	}
 }
 
 func (s *service) review() *Review {
-	return must(s.Read(context.Background(), time.Hour, shopPolicy()))
+	return testkit.Must(s.Read(context.Background(), time.Hour, shopPolicy()))
 }
 
-func saved(shelf Shelf) *Review { return must(Read(context.Background(), shelf, MaxAge, shopPolicy())) }
+func saved(shelf Shelf) *Review {
+	return testkit.Must(Read(context.Background(), shelf, MaxAge, shopPolicy()))
+}
 
 func totals(r *Review) string {
 	return fmt.Sprintf("%d requests, %d refused, %d shadowed", r.Requests, r.Refused, r.Shadowed)
@@ -86,22 +89,8 @@ func sums(s report.Series) (sum [2]int64) {
 }
 
 func size(shelf Shelf) (total int64) {
-	for _, n := range must(shelf.list(context.Background(), time.Now().Add(-2*MaxAge))) {
+	for _, n := range testkit.Must(shelf.list(context.Background(), time.Now().Add(-2*MaxAge))) {
 		total += n
 	}
 	return total
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/report"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestEveryKindOfObjectionIsCounted(t *testing.T) {
@@ -27,15 +28,15 @@ func TestEveryKindOfObjectionIsCounted(t *testing.T) {
 	s.send(4, 1, "GET", "/unlimited")
 
 	r := s.review()
-	equal(t, "totals", totals(r), "14 requests, 5 refused, 2 shadowed")
-	equal(t, "chart", sums(r.Series), [2]int64{9, 5})
-	equal(t, "catalog's chart", sums(r.Limits["catalog"].Series), [2]int64{2, 3})
-	equal(t, "catalog matched", r.Limits["catalog"].Matched, 5)
-	equal(t, "catalog refused", r.Limits["catalog"].Who[0], report.Client{Key: "ip", Value: "10.0.1.1", Requests: 3})
+	testkit.Equal(t, "totals", totals(r), "14 requests, 5 refused, 2 shadowed")
+	testkit.Equal(t, "chart", sums(r.Series), [2]int64{9, 5})
+	testkit.Equal(t, "catalog's chart", sums(r.Limits["catalog"].Series), [2]int64{2, 3})
+	testkit.Equal(t, "catalog matched", r.Limits["catalog"].Matched, 5)
+	testkit.Equal(t, "catalog refused", r.Limits["catalog"].Who[0], report.Client{Key: "ip", Value: "10.0.1.1", Requests: 3})
 	for id, want := range map[string]string{"watch": "2 (shadow)", "otp": "1", "members.require": "1"} {
-		equal(t, id, r.Limits[id].Outcome(), want)
+		testkit.Equal(t, id, r.Limits[id].Outcome(), want)
 	}
-	equal(t, "refused now", fmt.Sprint(len(r.Recent), r.Recent[0].Keys, r.Recent[0].Count), "1 [{ip 10.0.1.1}] 3")
+	testkit.Equal(t, "refused now", fmt.Sprint(len(r.Recent), r.Recent[0].Keys, r.Recent[0].Count), "1 [{ip 10.0.1.1}] 3")
 }
 
 func TestAFloodFoldsAndTotalsStayRightAcrossMinutes(t *testing.T) {
@@ -54,9 +55,9 @@ func TestAFloodFoldsAndTotalsStayRightAcrossMinutes(t *testing.T) {
 		}
 		clients.Wait()
 		r := saved(shelf) // while it runs
-		equal(t, "totals", totals(r), "21000 requests, 20000 refused, 0 shadowed")
-		equal(t, "open", r.Limits["open"].Matched, 1000)
-		equal(t, "clients", r.Limits["closed"].Clients, 4)
+		testkit.Equal(t, "totals", totals(r), "21000 requests, 20000 refused, 0 shadowed")
+		testkit.Equal(t, "open", r.Limits["open"].Matched, 1000)
+		testkit.Equal(t, "clients", r.Limits["closed"].Clients, 4)
 		if n := size(shelf); n > 8<<10 {
 			t.Errorf("the journal takes %d bytes", n)
 		}
@@ -79,10 +80,10 @@ func TestASprayIsBoundedAndCounted(t *testing.T) {
 		}
 		s.Close()
 		r := saved(shelf)
-		equal(t, "totals", totals(r), "35003 requests, 35001 refused, 0 shadowed")
-		equal(t, "the address with many keys", r.Limits["closed"].Who[0].Requests, 5000)
-		equal(t, "the customer it left room for", r.Limits["catalog"].Who[0].Value, "10.0.1.1")
-		equal(t, "says so", strings.Contains(fmt.Sprint(r.Notes), "too many clients"), true)
+		testkit.Equal(t, "totals", totals(r), "35003 requests, 35001 refused, 0 shadowed")
+		testkit.Equal(t, "the address with many keys", r.Limits["closed"].Who[0].Requests, 5000)
+		testkit.Equal(t, "the customer it left room for", r.Limits["catalog"].Who[0].Value, "10.0.1.1")
+		testkit.Equal(t, "says so", strings.Contains(fmt.Sprint(r.Notes), "too many clients"), true)
 	})
 }
 
@@ -100,7 +101,7 @@ func TestFindingsComeFromRefusalsAlone(t *testing.T) {
 			s.send(1, 3, "GET", "/catalog/%d", n) // in a hurry, but not in a loop
 			time.Sleep(time.Second)
 		}
-		equal(t, "findings", strings.Join(findings(s.review()), "; "),
+		testkit.Equal(t, "findings", strings.Join(findings(s.review()), "; "),
 			"shared-address 10.0.1.1 1/5; distributed-guessing victim@x.test 14/0; retry-loop 10.0.2.1 1/0")
 	})
 }
@@ -111,12 +112,12 @@ func TestNoSecretAndNoQueryIsKept(t *testing.T) {
 	s.send(1, 1, "GET", "/closed?key=hush-key&note=hush-query")
 	s.send(1, 1, "GET", "/hooks/hush-hook")
 	s.Close()
-	file := must(filepath.Glob(dir + "/journal/*"))[0]
-	text := string(must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(file))))))))
+	file := testkit.Must(filepath.Glob(dir + "/journal/*"))[0]
+	text := string(testkit.Must(io.ReadAll(testkit.Must(gzip.NewReader(bytes.NewReader(testkit.Must(os.ReadFile(file))))))))
 	if strings.Contains(text, "hush") || !strings.Contains(text, `["api_key","sha256:`) {
 		t.Error(text)
 	}
-	equal(t, "mode", must(os.Stat(file)).Mode(), 0o600)
+	testkit.Equal(t, "mode", testkit.Must(os.Stat(file)).Mode(), 0o600)
 }
 
 func TestARestartAddsToWhatWasSaved(t *testing.T) {
@@ -126,7 +127,7 @@ func TestARestartAddsToWhatWasSaved(t *testing.T) {
 		s.send(3, 1, "GET", "/catalog/1")
 		s.Close()
 	}
-	equal(t, "totals", totals(saved(Folder(dir))), "6 requests, 2 refused, 0 shadowed")
+	testkit.Equal(t, "totals", totals(saved(Folder(dir))), "6 requests, 2 refused, 0 shadowed")
 }
 
 func TestATornSegmentKeepsItsWholeMinutes(t *testing.T) {
@@ -139,14 +140,14 @@ func TestATornSegmentKeepsItsWholeMinutes(t *testing.T) {
 			s.send(1, n, "GET", "/closed?key=%d", n)
 		}
 		s.Close()
-		file := must(filepath.Glob(dir + "/journal/*"))[0]
-		whole := must(os.ReadFile(file))
+		file := testkit.Must(filepath.Glob(dir + "/journal/*"))[0]
+		whole := testkit.Must(os.ReadFile(file))
 		for keep, want := range map[int]int64{0: 0, 5: 0, len(whole) / 2: 7, len(whole) - 1: 307} {
-			equal(t, "write", os.WriteFile(file, whole[:keep], 0o600), nil)
-			equal(t, "draft", os.WriteFile(dir+"/journal/draft", whole[:keep], 0o600), nil)
+			testkit.Equal(t, "write", os.WriteFile(file, whole[:keep], 0o600), nil)
+			testkit.Equal(t, "draft", os.WriteFile(dir+"/journal/draft", whole[:keep], 0o600), nil)
 			r := saved(Folder(dir))
-			equal(t, fmt.Sprint("refused in ", keep, " bytes"), r.Refused, want)
-			equal(t, "says so", strings.Contains(fmt.Sprint(r.Notes), "damaged"), true)
+			testkit.Equal(t, fmt.Sprint("refused in ", keep, " bytes"), r.Refused, want)
+			testkit.Equal(t, "says so", strings.Contains(fmt.Sprint(r.Notes), "damaged"), true)
 		}
 	})
 }
@@ -154,7 +155,7 @@ func TestATornSegmentKeepsItsWholeMinutes(t *testing.T) {
 func zipped(text []byte) []byte {
 	var out bytes.Buffer
 	zip := gzip.NewWriter(&out)
-	must(zip.Write(text))
+	testkit.Must(zip.Write(text))
 	zip.Close()
 	return out.Bytes()
 }
@@ -163,14 +164,14 @@ func TestVersionOneOpensAndANewerOneIsNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2027, 1, 2, 10, 5, 0, 0, time.UTC)))
 		shelf := newMemory()
-		shelf.set("20270102T1000Z-AAAAAAAA", zipped(must(os.ReadFile("testdata/v1.jsonl"))))
+		shelf.set("20270102T1000Z-AAAAAAAA", zipped(testkit.Must(os.ReadFile("testdata/v1.jsonl"))))
 		shelf.set("20270102T1000Z-BBBBBBBB", zipped([]byte(`{"aforo_journal":2}`+"\n"+`{"allowed":1}`)))
 		r := saved(shelf)
-		equal(t, "totals", totals(r), "160 requests, 52 refused, 8 shadowed")
-		equal(t, "otp", r.Limits["otp"].Who[0], report.Client{Key: "email", Value: "ana@example.com", Requests: 12})
-		equal(t, "otp matched", r.Limits["otp"].Matched, 14)
-		equal(t, "still waiting", len(r.Recent), 1)
-		equal(t, "says so", strings.Contains(fmt.Sprint(r.Notes), "written by a newer aforo"), true)
+		testkit.Equal(t, "totals", totals(r), "160 requests, 52 refused, 8 shadowed")
+		testkit.Equal(t, "otp", r.Limits["otp"].Who[0], report.Client{Key: "email", Value: "ana@example.com", Requests: 12})
+		testkit.Equal(t, "otp matched", r.Limits["otp"].Matched, 14)
+		testkit.Equal(t, "still waiting", len(r.Recent), 1)
+		testkit.Equal(t, "says so", strings.Contains(fmt.Sprint(r.Notes), "written by a newer aforo"), true)
 	})
 }
 
@@ -190,18 +191,18 @@ func TestOverItsSizeTheJournalLosesDetailThenAge(t *testing.T) {
 		s.Close()
 
 		shelf := s.unsaved
-		equal(t, "trim", trim(t.Context(), shelf, 10<<10), nil)
+		testkit.Equal(t, "trim", trim(t.Context(), shelf, 10<<10), nil)
 		r := saved(shelf)
-		equal(t, "totals", totals(r), "6006 requests, 6002 refused, 0 shadowed")
-		equal(t, "clients from before the flood", r.Limits["catalog"].Clients, 2)
-		equal(t, "within its size", size(shelf) <= 10<<10, true)
+		testkit.Equal(t, "totals", totals(r), "6006 requests, 6002 refused, 0 shadowed")
+		testkit.Equal(t, "clients from before the flood", r.Limits["catalog"].Clients, 2)
+		testkit.Equal(t, "within its size", size(shelf) <= 10<<10, true)
 
-		equal(t, "trim", trim(t.Context(), shelf, size(shelf)-1), nil)
-		equal(t, "without the oldest", totals(saved(shelf)), "6000 requests, 6000 refused, 0 shadowed")
+		testkit.Equal(t, "trim", trim(t.Context(), shelf, size(shelf)-1), nil)
+		testkit.Equal(t, "without the oldest", totals(saved(shelf)), "6000 requests, 6000 refused, 0 shadowed")
 
 		time.Sleep(MaxAge)
-		equal(t, "trim", trim(t.Context(), shelf, maxSize), nil)
-		equal(t, "size after thirty days", size(shelf), 0)
+		testkit.Equal(t, "trim", trim(t.Context(), shelf, maxSize), nil)
+		testkit.Equal(t, "size after thirty days", size(shelf), 0)
 	})
 }
 
@@ -219,25 +220,25 @@ func TestRequestsDoNotWaitForTheShelf(t *testing.T) {
 		for range 20 {
 			before := time.Now()
 			s.send(5, 1, "GET", "/closed")
-			equal(t, "wait", time.Since(before), 0)
+			testkit.Equal(t, "wait", time.Since(before), 0)
 			time.Sleep(time.Second)
 		}
-		equal(t, "failing", s.Failing(), true)
-		equal(t, "refused", s.review().Refused, 100)
+		testkit.Equal(t, "failing", s.Failing(), true)
+		testkit.Equal(t, "refused", s.review().Refused, 100)
 	})
 }
 
 // observing calls do with the event of one request.
 func observing(target string, do func(*aforo.Event)) {
-	l := must(aforo.New(shopPolicy(), aforo.Options{Observe: func(_ context.Context, ev *aforo.Event) { do(ev) }}))
+	l := testkit.Must(aforo.New(shopPolicy(), aforo.Options{Observe: func(_ context.Context, ev *aforo.Event) { do(ev) }}))
 	defer l.Close()
-	must(l.Decide(context.Background(), aforo.Request{Method: "GET", Target: target, Peer: address(1)}))
+	testkit.Must(l.Decide(context.Background(), aforo.Request{Method: "GET", Target: target, Peer: address(1)}))
 }
 
 func TestAnAllowedRequestAllocatesNothing(t *testing.T) {
 	s := start(t, nil)
 	observing("/open", func(ev *aforo.Event) {
-		equal(t, "allocations", testing.AllocsPerRun(1000, func() { s.Observe(t.Context(), ev) }), 0)
+		testkit.Equal(t, "allocations", testing.AllocsPerRun(1000, func() { s.Observe(t.Context(), ev) }), 0)
 	})
 }
 
@@ -256,14 +257,14 @@ func BenchmarkObserve(b *testing.B) {
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(must(os.ReadFile("testdata/v1.jsonl")))
+	f.Add(testkit.Must(os.ReadFile("testdata/v1.jsonl")))
 	p := shopPolicy()
 	f.Fuzz(func(t *testing.T, text []byte) {
 		text = bytes.ReplaceAll(text, []byte("2027-01-02"), time.Now().UTC().AppendFormat(nil, time.DateOnly))
 		shelf := newMemory()
 		shelf.set(segmentName(time.Now(), "A"), zipped(text))
 		var out bytes.Buffer
-		equal(t, "writing", must(Read(t.Context(), shelf, 48*time.Hour, p)).WriteText(&out), nil)
-		equal(t, "an escape reaches the terminal", bytes.ContainsRune(out.Bytes(), 0x1b), false)
+		testkit.Equal(t, "writing", testkit.Must(Read(t.Context(), shelf, 48*time.Hour, p)).WriteText(&out), nil)
+		testkit.Equal(t, "an escape reaches the terminal", bytes.ContainsRune(out.Bytes(), 0x1b), false)
 	})
 }

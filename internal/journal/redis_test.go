@@ -9,10 +9,11 @@ import (
 
 	"github.com/aforo-go/aforo/internal/redistest"
 	"github.com/aforo-go/aforo/internal/store/shared"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func connect(t *testing.T, url string) Shelf {
-	store := must(shared.Open(url, shared.Options{Timeout: 2 * time.Second, Logger: slog.New(slog.DiscardHandler)}))
+	store := testkit.Must(shared.Open(url, shared.Options{Timeout: 2 * time.Second, Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { store.Close() })
 	return Redis(store)
 }
@@ -49,22 +50,22 @@ func TestAFleetSharesOneJournal(t *testing.T) {
 			}
 			shelf := connect(t, url)
 			r := saved(shelf)
-			equal(t, "totals", totals(r), "66 requests, 60 refused, 0 shadowed")
-			equal(t, "one client on three instances", r.Limits["closed"].Who[0].Requests, 30)
+			testkit.Equal(t, "totals", totals(r), "66 requests, 60 refused, 0 shadowed")
+			testkit.Equal(t, "one client on three instances", r.Limits["closed"].Who[0].Requests, 30)
 
 			for _, s := range servers {
 				for key := range strings.FieldsSeq(s.Do("KEYS", "aforo:journal:*")) {
-					if life := time.Duration(must(strconv.Atoi(s.Do("TTL", key)))) * time.Second; life < MaxAge-day || life > MaxAge+day {
+					if life := time.Duration(testkit.Must(strconv.Atoi(s.Do("TTL", key)))) * time.Second; life < MaxAge-day || life > MaxAge+day {
 						t.Errorf("%s lives for %v", key, life)
 					}
 				}
 			}
 
 			before := size(shelf)
-			equal(t, "put", shelf.put(t.Context(), segmentName(time.Now().Add(-day), "OLD"), make([]byte, 1000)), nil)
-			equal(t, "size", size(shelf), before+1000)
-			equal(t, "trim", trim(t.Context(), shelf, before), nil)
-			equal(t, "size after a trim", size(shelf), before)
+			testkit.Equal(t, "put", shelf.put(t.Context(), segmentName(time.Now().Add(-day), "OLD"), make([]byte, 1000)), nil)
+			testkit.Equal(t, "size", size(shelf), before+1000)
+			testkit.Equal(t, "trim", trim(t.Context(), shelf, before), nil)
+			testkit.Equal(t, "size after a trim", size(shelf), before)
 		})
 	}
 }
@@ -87,5 +88,5 @@ func TestTheJournalWaitsOutAnOutage(t *testing.T) {
 
 	server.Thaw()
 	eventually(t, "saving works", func() bool { return !s.Failing() })
-	equal(t, "refused", saved(connect(t, server.URL)).Refused, 12)
+	testkit.Equal(t, "refused", saved(connect(t, server.URL)).Refused, 12)
 }

@@ -12,6 +12,7 @@ import (
 // Input is one request as keys are read from it. It is not safe for concurrent use.
 type Input struct {
 	Method string
+	Host   string
 	Query  string // raw
 	Header http.Header
 	// HTTP is nil if the door has no body. Whatever is read of its Body is put back.
@@ -116,5 +117,7 @@ func (in *Input) hasBody() bool {
 		r := in.HTTP
 		return r.Body != nil && r.Body != http.NoBody && (r.ContentLength != 0 || r.RequestURI == "")
 	}
-	return strings.TrimLeft(in.Header.Get("Content-Length"), "0") != "" || in.Header.Get("Transfer-Encoding") != ""
+	// Proxies that ask about a request drop its length, so a type alone declares a body.
+	return in.Header["Content-Type"] != nil ||
+		strings.TrimLeft(in.Header.Get("Content-Length"), "0") != "" || in.Header.Get("Transfer-Encoding") != ""
 }

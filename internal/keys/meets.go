@@ -111,7 +111,6 @@ func (in *Input) meetsCondition(name, want string) (ok, exact bool) {
 }
 
 // unseen reports whether the request declares a body that the door does not have.
-// Proxies that ask about a request drop its length, so only its type tells.
 func (in *Input) unseen() bool {
-	return in.HTTP == nil && in.Header.Get("Content-Type") != "" && in.kind() != kindOther
+	return in.HTTP == nil && in.hasBody() && in.kind() != kindOther
 }

@@ -78,8 +78,8 @@ func (s *Source) Read(in *Input) (raw string, found bool, f *Fault) {
 func (s *Source) appendValues(dst []value, in *Input) ([]value, *Fault) {
 	switch s.place {
 	case inHeader:
-		if in.HTTP != nil && sameName(s.name, "Host") {
-			return append(dst, value{text: in.HTTP.Host}), nil
+		if (in.Host != "" || in.HTTP != nil) && sameName(s.name, "Host") {
+			return append(dst, value{text: in.Host}), nil
 		}
 		return appendHeaders(dst, in.Header, s.name), nil
 	case inCookie:

@@ -80,6 +80,17 @@ func TestAFieldIsRequiredOnlyIfEveryRequestHasIt(t *testing.T) {
 	}
 }
 
+func TestAParametersPlaceMayBeInAnyCase(t *testing.T) {
+	for text, want := range map[string]string{
+		"openapi: 3.0.0\npaths: {/a: {post: {parameters: [{name: u, in: Query}]}}}":                  "query.u",
+		"swagger: '2.0'\npaths: {/a: {post: {parameters: [{name: u, in: formdata, type: string}]}}}": "body.u",
+	} {
+		if got := outline(t, write(t, t.TempDir(), "api.yaml", text)); got != "[POST /a] "+want {
+			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+	}
+}
+
 func TestFilesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	text := withBody("{properties: {contraseña: {}}}")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)

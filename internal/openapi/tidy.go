@@ -79,6 +79,7 @@ func prune(node any, named bool) {
 	case map[string]any:
 		for key, value := range node {
 			_, isFlag := value.(bool)
+			text, isText := value.(string)
 			switch responses, _ := value.(map[string]any); {
 			case value == nil, isFlag && named:
 				delete(node, key)
@@ -88,6 +89,8 @@ func prune(node any, named bool) {
 				delete(node, key)
 			case key == "required" && isFlag && !isParameter(node):
 				delete(node, key)
+			case key == "in" && isText:
+				node[key] = location(text)
 			case key == "responses":
 				for status := range responses {
 					responses[status] = map[string]any{}
@@ -97,6 +100,14 @@ func prune(node any, named bool) {
 			}
 		}
 	}
+}
+
+// location spells the place of a parameter or an API key as the library expects it.
+func location(in string) string {
+	if strings.EqualFold(in, "formData") {
+		return "formData"
+	}
+	return strings.ToLower(in)
 }
 
 func isMap(node any) bool {

@@ -263,6 +263,7 @@ rules:
       account: {by: email, limit: 5/1h, count: failures}
       failures: {by: ip, limit: 50/1h, count: failures}
       rate: {by: ip, limit: 10/1m}
+      spray: {by: ip, limit: 30/1h, distinct: email}
 `))
 	if err != nil {
 		t.Fatal(err)
@@ -340,5 +341,29 @@ func TestAnAttackOutlastsAFloodOfNewClients(t *testing.T) {
 	}
 	if r := c.Report(); !strings.HasPrefix(summary(r), "distributed-guessing ana 20/20") || !strings.Contains(fmt.Sprint(r.Notes), "forgotten") {
 		t.Errorf("%.200s %q", summary(r), r.Notes)
+	}
+}
+
+func TestTheRemedyNamesALimitOnTheAccountThatIsTooLoose(t *testing.T) {
+	var s story
+	s.add(14, time.Minute, func(i int) Observation {
+		o := login(i, "", 401)
+		o.Keys = []aforo.KeyValue{aforo.Key("email", "ana")}
+		o.Checks = []Check{{Rule: "login", Limit: "login.account", Route: "POST /login", Keys: o.Keys}}
+		return o
+	})
+	r := s.report(Options{Policy: journalPolicy(t)})
+	if len(r.Findings) != 1 || !strings.HasPrefix(r.Findings[0].Remedy, "login.account (5/1h") {
+		t.Error(r.Findings)
+	}
+}
+
+func TestNamesRefusedByALimitOnSprayingAreNoOffice(t *testing.T) {
+	var s story
+	s.add(30, time.Second, func(i int) Observation {
+		return refusal("login.spray", 1, 1, aforo.Key("email", fmt.Sprint("leak", i)))
+	})
+	if got := summary(s.report(Options{Policy: journalPolicy(t), RefusalsOnly: true})); got != "spraying 10.0.0.1 1/30" {
+		t.Error(got)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aforo-go/aforo"
@@ -59,6 +60,8 @@ type guessed struct {
 	turns       int64
 	latest      netip.Addr
 	lastFailure time.Time
+	// limit is an enforced limit that counts by the account.
+	limit string
 	// logins counts successes while many addresses were failing.
 	logins int64
 }
@@ -120,6 +123,12 @@ func (d *guessing) add(r *request) {
 	from.agent, g.lastFailure = r.agent(), r.end()
 	if n := from.requests - from.refused; r.attempt == failed && n > d.worst.failures {
 		d.worst.account, d.worst.address, d.worst.failures = g.account, d.scope.address(r.client), n
+	}
+	for _, c := range r.Checks {
+		if l := d.scope.limits[c.Limit].Limit; g.limit == "" && l != nil && !c.Shadow && l.Rate.Per > 0 && l.Distinct == "" &&
+			len(l.By) == 1 && l.By[0] == r.account.Name {
+			g.limit = strings.Clone(c.Limit)
+		}
 	}
 	if r.refused && d.scope.refusedBy(r, func(l *policy.Limit) bool { return !l.ByAddress() }) {
 		from.held += r.count
@@ -239,6 +248,9 @@ func (d *guessing) findings(known *suspects) (found []Finding) {
 			}
 			f.Action = true
 			f.Remedy = fmt.Sprintf("Count failures by %s: a limit by address cannot stop someone who has many addresses.", g.account.Name)
+			if g.limit != "" {
+				f.Remedy = fmt.Sprintf("%s (%s) let most of these through. Tighten it, or add a limit over a longer period.", g.limit, define(d.scope.limits[g.limit].Limit))
+			}
 			f.Policy = d.scope.ruleLines(string(g.target.purpose)+"-by-"+g.account.Name, g.target.route, g.account.Name, g.target.failureFields(g.account.Name, limit)...)
 		}
 		found = append(found, f)

@@ -26,6 +26,7 @@ import (
 	"github.com/aforo-go/aforo/internal/accesslog"
 	"github.com/aforo-go/aforo/internal/binarytest"
 	"github.com/aforo-go/aforo/internal/replay"
+	"github.com/aforo-go/aforo/internal/testkit"
 	"github.com/aforo-go/aforo/policy"
 )
 
@@ -76,7 +77,7 @@ func application(w http.ResponseWriter, r *http.Request) {
 }
 
 func send(client *http.Client, method, url, body string, headers ...string) (int, []byte) {
-	req := must(http.NewRequest(method, url, strings.NewReader(body)))
+	req := testkit.Must(http.NewRequest(method, url, strings.NewReader(body)))
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	for pair := range slices.Chunk(headers, 2) {
 		req.Header.Set(pair[0], pair[1])
@@ -86,15 +87,15 @@ func send(client *http.Client, method, url, body string, headers ...string) (int
 		panic(err)
 	}
 	defer res.Body.Close()
-	return res.StatusCode, must(io.ReadAll(res.Body))
+	return res.StatusCode, testkit.Must(io.ReadAll(res.Body))
 }
 
 // replayed checks that each line gets the verdict that it had, and returns the lines' statuses.
 func replayed(t *testing.T, log string) (statuses []int, verdicts map[string]int) {
 	t.Helper()
 	verdicts = map[string]int{}
-	must(replay.Run(t.Context(), []string{log}, replay.Options{
-		Policy: must(policy.Parse("shop.yaml", []byte(shop))),
+	testkit.Must(replay.Run(t.Context(), []string{log}, replay.Options{
+		Policy: testkit.Must(policy.Parse("shop.yaml", []byte(shop))),
 		Decided: func(e *accesslog.Entry, d aforo.Decision) {
 			live := e.Decision
 			statuses = append(statuses, e.Status)
@@ -113,7 +114,7 @@ func TestReplayingTheGatewaysLogGivesTheLiveVerdicts(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "access.log")
 	p := binarytest.Serve(t, shop, "--upstream", app.URL, "--access-log", log)
 
-	owner, stranger := &http.Client{Jar: must(cookiejar.New(nil))}, &http.Client{}
+	owner, stranger := &http.Client{Jar: testkit.Must(cookiejar.New(nil))}, &http.Client{}
 	random := rand.New(rand.NewPCG(1, 2))
 	var live []int
 	do := func(client *http.Client, method, target, body string, headers ...string) int {
@@ -166,7 +167,7 @@ func TestReplayingTheGatewaysLogGivesTheLiveVerdicts(t *testing.T) {
 			t.Errorf("the traffic never met %q, only %q", want, slices.Sorted(maps.Keys(verdicts)))
 		}
 	}
-	for line := range strings.Lines(string(must(os.ReadFile(log)))) {
+	for line := range strings.Lines(string(testkit.Must(os.ReadFile(log)))) {
 		if strings.Contains(line, "hush") {
 			t.Fatal("a secret is in the log:", line)
 		}
@@ -190,7 +191,7 @@ func TestTheDecisionAPIIsLoggedWithItsSettlements(t *testing.T) {
 	if len(statuses) != 31 || verdicts["refused sms.failures"] == 0 || verdicts["refused sms.bill"] == 0 || verdicts["allowed"] != 14 {
 		t.Errorf("%d lines: %v", len(statuses), verdicts)
 	}
-	if text := string(must(os.ReadFile(log))); !strings.Contains(text, `"cost":5,"settled":8,"result":"failed"`) {
+	if text := string(testkit.Must(os.ReadFile(log))); !strings.Contains(text, `"cost":5,"settled":8,"result":"failed"`) {
 		t.Error(text)
 	}
 }
@@ -198,7 +199,7 @@ func TestTheDecisionAPIIsLoggedWithItsSettlements(t *testing.T) {
 func TestEnvoysQuestionsAreLoggedWithAllTheirRules(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "access.log")
 	p := binarytest.Serve(t, shop, "--envoy", "127.0.0.1:0", "--access-log", log)
-	conn := must(grpc.NewClient(strings.TrimPrefix(p.Listener("envoy"), "grpc://"), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	conn := testkit.Must(grpc.NewClient(strings.TrimPrefix(p.Listener("envoy"), "grpc://"), grpc.WithTransportCredentials(insecure.NewCredentials())))
 	defer conn.Close()
 	descriptor := func(pairs ...string) *common.RateLimitDescriptor {
 		d := &common.RateLimitDescriptor{}
@@ -214,14 +215,14 @@ func TestEnvoysQuestionsAreLoggedWithAllTheirRules(t *testing.T) {
 			export.HitsAddend = wrapperspb.UInt64(30)
 			descriptors = append(descriptors, export)
 		}
-		must(rls.NewRateLimitServiceClient(conn).ShouldRateLimit(t.Context(), &rls.RateLimitRequest{Domain: "shop", Descriptors: descriptors}))
+		testkit.Must(rls.NewRateLimitServiceClient(conn).ShouldRateLimit(t.Context(), &rls.RateLimitRequest{Domain: "shop", Descriptors: descriptors}))
 	}
 	p.Stop()
 
 	if _, verdicts := replayed(t, log); !maps.Equal(verdicts, map[string]int{"allowed": 12, "refused export": 3, "refused hooks": 5}) {
 		t.Error(verdicts)
 	}
-	if text := string(must(os.ReadFile(log))); strings.Contains(text, "hush") {
+	if text := string(testkit.Must(os.ReadFile(log))); strings.Contains(text, "hush") {
 		t.Error("a secret is in the log:", text)
 	}
 }

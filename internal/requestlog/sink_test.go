@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestAStuckFileDropsLinesAndSaysSo(t *testing.T) {
@@ -39,38 +41,24 @@ func TestAStuckFileDropsLinesAndSaysSo(t *testing.T) {
 
 func TestATornLineIsEnded(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "access.log")
-	check(t, os.WriteFile(path, []byte("whole\nto"), 0o600))
-	s := newSink(must(openFile(path)), slog.Default())
+	testkit.Check(t, os.WriteFile(path, []byte("whole\nto"), 0o600))
+	s := newSink(testkit.Must(openFile(path)), slog.Default())
 	s.add([]byte("next\n"))
-	check(t, s.close())
-	if got := string(must(os.ReadFile(path))); got != "whole\nto\nnext\n" {
+	testkit.Check(t, s.close())
+	if got := string(testkit.Must(os.ReadFile(path))); got != "whole\nto\nnext\n" {
 		t.Errorf("%q", got)
 	}
 }
 
 func TestAFullFileIsRotated(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "access.log")
-	full := must(os.Create(path))
-	check(t, full.Truncate(fileMegabytes<<20-2))
+	full := testkit.Must(os.Create(path))
+	testkit.Check(t, full.Truncate(fileMegabytes<<20-2))
 	full.Close()
-	s := newSink(must(openFile(path)), slog.Default())
+	s := newSink(testkit.Must(openFile(path)), slog.Default())
 	s.add([]byte("next\n"))
-	check(t, s.close())
-	if size, files := must(os.Stat(path)).Size(), must(filepath.Glob(path+"-*")); size != 5 || len(files) == 0 {
+	testkit.Check(t, s.close())
+	if size, files := testkit.Must(os.Stat(path)).Size(), testkit.Must(filepath.Glob(path+"-*")); size != 5 || len(files) == 0 {
 		t.Errorf("the file has %d bytes, beside %v", size, files)
-	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -2,7 +2,6 @@ package requestlog
 
 import (
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -56,6 +55,3 @@ func (l *Log) releaseAll() {
 		l.release(ticket, nil)
 	}
 }
-
-// Settlements returns next: a settlement's event names its ticket.
-func (*Log) Settlements(next http.Handler) http.Handler { return next }

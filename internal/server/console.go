@@ -56,12 +56,12 @@ func (s *Server) consoleHealth() (h console.Health) {
 		h.Store, h.Detail = "Shared", english.Plural(now.Instances, "instance", "")+" at "+store.Address()
 		if now.Degraded {
 			h.Store = "Out of reach"
-			h.Troubles = append(h.Troubles, fmt.Sprintf("The shared store went out of reach %s (%v). Until it returns, counters are this instance's alone.",
+			h.Troubles = append(h.Troubles, fmt.Sprintf("The shared store went out of reach %s (%v). Until it returns, each instance counts alone, and counters cannot be looked up or reset.",
 				humanize.Time(now.Since), now.LastError))
 		}
 	case interface{ Stats() memory.Stats }:
 		stats := store.Stats()
-		h.Store, h.Detail = "Memory", fmt.Sprintf("%s of %s counters", humanize.Comma(stats.Keys), humanize.Comma(int64(stats.MaxKeys)))
+		h.Store, h.Detail = "Memory", fmt.Sprintf("%s of %s counters", humanize.Comma(stats.Keys), humanize.Comma(stats.MaxKeys))
 		if 10*stats.Used >= 9*stats.MaxKeys {
 			h.Troubles = append(h.Troubles, "The memory store is nearly full, and forgets counters to make room. Raise --max-keys.")
 		}

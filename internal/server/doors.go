@@ -8,7 +8,6 @@ import (
 	"github.com/aforo-go/aforo/internal/decide"
 	"github.com/aforo-go/aforo/internal/envoy"
 	"github.com/aforo-go/aforo/internal/gateway"
-	"github.com/aforo-go/aforo/internal/requestlog"
 )
 
 // Names of the listeners that other programs ask.
@@ -30,7 +29,7 @@ func (s *Server) startDoors() error {
 		return nil
 	}
 	if s.config.Decide != "" {
-		server := gateway.NewServer(s.logged(service.Handler(), (*requestlog.Log).Settlements), nil, s.config.Log)
+		server := gateway.NewServer(service.Handler(), nil, s.config.Log)
 		if err := open(&listener{name: Decide, flag: "--decide", scheme: "http", address: s.config.Decide, service: server}); err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/aforo-go/aforo/internal/gateway"
-	"github.com/aforo-go/aforo/internal/requestlog"
 )
 
 func (s *Server) startGateway() error {
@@ -31,7 +30,7 @@ func (s *Server) startGateway() error {
 	}
 	l := &listener{
 		name: Gateway, flag: "--listen", scheme: "http", address: s.config.Listen,
-		service: gateway.NewServer(s.logged(s.gateway, (*requestlog.Log).Gateway), tlsConfig, s.config.Log),
+		service: gateway.NewServer(s.logged(s.gateway), tlsConfig, s.config.Log),
 	}
 	if tlsConfig != nil {
 		l.scheme = "https"

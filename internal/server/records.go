@@ -41,10 +41,10 @@ func (s *Server) startRecords() error {
 	return nil
 }
 
-// logged lets the access log, if there is one, see a door's answers in its own way.
-func (s *Server) logged(door http.Handler, wrap func(*requestlog.Log, http.Handler) http.Handler) http.Handler {
+// logged lets the access log, if there is one, see the gateway's answers.
+func (s *Server) logged(gateway http.Handler) http.Handler {
 	if s.requests == nil {
-		return door
+		return gateway
 	}
-	return wrap(s.requests, door)
+	return s.requests.Gateway(gateway)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/aforo-go/aforo/internal/store"
 	"github.com/aforo-go/aforo/internal/store/memory"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 var (
@@ -20,32 +21,18 @@ var (
 	quiet = slog.New(slog.DiscardHandler)
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func start(t *testing.T, dir string, log *slog.Logger) *Store {
 	t.Helper()
 	s, err := Open(dir, memory.Options{}, log)
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, s.Close()) })
 	return s
 }
 
 func spend(t *testing.T, s *Store) bool {
 	t.Helper()
 	ops := []store.Op{{Limit: daily, Key: []byte("ana@example.com"), Amount: 1}}
-	check(t, s.Take(t.Context(), time.Now().UnixMicro(), ops))
+	testkit.Check(t, s.Take(t.Context(), time.Now().UnixMicro(), ops))
 	return ops[0].Result.Charged
 }
 
@@ -53,7 +40,7 @@ func spend(t *testing.T, s *Store) bool {
 func afterCrash(t *testing.T, dir string) *Store {
 	t.Helper()
 	other := t.TempDir()
-	check(t, os.CopyFS(other, os.DirFS(dir)))
+	testkit.Check(t, os.CopyFS(other, os.DirFS(dir)))
 	return start(t, other, quiet)
 }
 
@@ -68,19 +55,19 @@ func TestSpentBudgetAndSecretSurviveARestart(t *testing.T) {
 	if !spend(t, s) {
 		t.Fatal("the first charge was refused")
 	}
-	check(t, s.Close())
+	testkit.Check(t, s.Close())
 	again := start(t, dir, quiet)
 	if spend(t, again) {
 		t.Error("the restart refilled the budget")
 	}
-	if !bytes.Equal(must(s.Secret(t.Context())), must(again.Secret(t.Context()))) {
+	if !bytes.Equal(testkit.Must(s.Secret(t.Context())), testkit.Must(again.Secret(t.Context()))) {
 		t.Error("the secret changed")
 	}
 	path := filepath.Join(dir, "counters")
-	if mode := must(os.Stat(path)).Mode().Perm(); mode != 0o600 {
+	if mode := testkit.Must(os.Stat(path)).Mode().Perm(); mode != 0o600 {
 		t.Errorf("the snapshot has mode %v", mode)
 	}
-	if bytes.Contains(must(os.ReadFile(path)), []byte("example.com")) {
+	if bytes.Contains(testkit.Must(os.ReadFile(path)), []byte("example.com")) {
 		t.Error("the snapshot holds a key's value")
 	}
 }
@@ -89,7 +76,7 @@ func TestCrashLosesOneIntervalAtMost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		s := start(t, dir, quiet)
-		if !bytes.Equal(must(s.Secret(t.Context())), must(afterCrash(t, dir).Secret(t.Context()))) {
+		if !bytes.Equal(testkit.Must(s.Secret(t.Context())), testkit.Must(afterCrash(t, dir).Secret(t.Context()))) {
 			t.Error("an early crash lost the secret")
 		}
 		spend(t, s)
@@ -98,9 +85,9 @@ func TestCrashLosesOneIntervalAtMost(t *testing.T) {
 			t.Error("the crash refilled the budget")
 		}
 		path := filepath.Join(dir, "counters")
-		before := must(os.Stat(path))
+		before := testkit.Must(os.Stat(path))
 		wait(Interval)
-		if !os.SameFile(before, must(os.Stat(path))) {
+		if !os.SameFile(before, testkit.Must(os.Stat(path))) {
 			t.Error("an unchanged store was saved again")
 		}
 	})
@@ -112,10 +99,10 @@ func TestFailedSavesAreReportedOnceAndRetried(t *testing.T) {
 		dir := t.TempDir()
 		s := start(t, dir, slog.New(slog.NewTextHandler(&log, nil)))
 		obstacle := filepath.Join(dir, "counters.new")
-		check(t, os.Mkdir(obstacle, 0o700))
+		testkit.Check(t, os.Mkdir(obstacle, 0o700))
 		spend(t, s)
 		wait(3 * Interval)
-		check(t, os.Remove(obstacle))
+		testkit.Check(t, os.Remove(obstacle))
 		wait(Interval)
 		if got := log.String(); strings.Count(got, "not being saved") != 1 || strings.Count(got, "saved again") != 1 {
 			t.Errorf("log:\n%s", got)
@@ -139,10 +126,10 @@ func rewrite(t *testing.T, edit func([]byte) []byte) (dir string, snapshot []byt
 	dir = t.TempDir()
 	s := start(t, dir, quiet)
 	spend(t, s)
-	check(t, s.Close())
+	testkit.Check(t, s.Close())
 	path := filepath.Join(dir, "counters")
-	snapshot = edit(must(os.ReadFile(path)))
-	check(t, os.WriteFile(path, snapshot, 0o600))
+	snapshot = edit(testkit.Must(os.ReadFile(path)))
+	testkit.Check(t, os.WriteFile(path, snapshot, 0o600))
 	return dir, snapshot
 }
 
@@ -158,8 +145,8 @@ func TestDamagedSnapshotIsKeptAsideAndReported(t *testing.T) {
 			if !spend(t, start(t, dir, slog.New(slog.NewTextHandler(&log, nil)))) {
 				t.Error("the store did not start empty")
 			}
-			kept := must(filepath.Glob(filepath.Join(dir, "counters.damaged-*")))
-			if len(kept) != 1 || !bytes.Equal(must(os.ReadFile(kept[0])), damaged) {
+			kept := testkit.Must(filepath.Glob(filepath.Join(dir, "counters.damaged-*")))
+			if len(kept) != 1 || !bytes.Equal(testkit.Must(os.ReadFile(kept[0])), damaged) {
 				t.Fatalf("kept aside: %q", kept)
 			}
 			if !strings.Contains(log.String(), filepath.Base(kept[0])) || !strings.Contains(log.String(), "snapshot is damaged") {
@@ -176,7 +163,7 @@ func TestNewerSnapshotIsRefusedAndLeftAlone(t *testing.T) {
 			t.Fatalf("Open: %v", err)
 		}
 	}
-	if !bytes.Equal(must(os.ReadFile(filepath.Join(dir, "counters"))), newer) {
+	if !bytes.Equal(testkit.Must(os.ReadFile(filepath.Join(dir, "counters"))), newer) {
 		t.Error("the snapshot was overwritten")
 	}
 }
