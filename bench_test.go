@@ -30,11 +30,14 @@ func BenchmarkAllow(b *testing.B) {
 					users[i] = fmt.Sprint("user-", i)
 				}
 				b.ReportAllocs()
-				for b.Loop() {
-					if d, err := l.Allow(ctx, "api", aforo.Key("user", users[rand.IntN(n)])); !d.Allowed {
-						b.Fatal(d, err)
+				b.ResetTimer()
+				b.RunParallel(func(pb *testing.PB) {
+					for pb.Next() {
+						if d, err := l.Allow(ctx, "api", aforo.Key("user", users[rand.IntN(n)])); !d.Allowed {
+							b.Error(d, err)
+						}
 					}
-				}
+				})
 			})
 		}
 	}

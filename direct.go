@@ -22,7 +22,8 @@ func (r *rule) directLimit() *limit {
 // straight to memory. It gives what an evaluation would, or else reports false
 // having changed nothing.
 func (l *Limiter) allowDirectly(d *Decision, name string, kv KeyValue) bool {
-	r := l.plan.Load().named[name]
+	now := l.now() // first, since reading the clock waits for all that precedes it
+	r := l.plan.Load().rule(name)
 	if r == nil || r.direct == nil || r.direct.by[0].name != kv.Name {
 		return false
 	}
@@ -32,7 +33,9 @@ func (l *Limiter) allowDirectly(d *Decision, name string, kv KeyValue) bool {
 	if fault != nil || len(key) == 1 {
 		return false
 	}
-	op, now := store.Op{Limit: &lim.base.counters[0], Amount: 1}, l.now()
+	// Fields are set one by one here: a literal is built aside and copied, which stalls.
+	var op store.Op
+	op.Limit, op.Amount = &lim.base.counters[0], 1
 	l.unobserved.TakeOne(now, key, &op)
 
 	result := &op.Result
@@ -41,7 +44,8 @@ func (l *Limiter) allowDirectly(d *Decision, name string, kv KeyValue) bool {
 		d.Verdict, d.RetryAfter, result.Reset = Refused, result.Wait, result.Wait
 	}
 	if lim.advertised {
-		d.quota = quota{variant: lim.base, remaining: result.Remaining, reset: result.Reset, now: now, violated: result.Refused}
+		q := &d.quota
+		q.variant, q.remaining, q.reset, q.now, q.violated = lim.base, result.Remaining, result.Reset, now, result.Refused
 	}
 	return true
 }

@@ -13,7 +13,7 @@ import (
 
 // applyNamed applies a rule whatever its routes say.
 func (e *evaluation) applyNamed(name string) {
-	r := e.plan.named[name]
+	r := e.plan.rule(name)
 	if r == nil {
 		e.fail(fmt.Errorf("the policy has no rule named %q", name))
 		return

@@ -34,10 +34,13 @@ type change struct {
 }
 
 // changes holds a limit's changes in the policy's order. Those that name values
-// of a key are found by value, so that thousands of customers cost no more than one.
+// of a key or ranges are found by those, so that thousands of customers cost no
+// more than one.
 type changes struct {
 	keys    []*key
 	byValue map[*key]map[string][]change
+	lengths []int // of the ranges
+	byRange map[netip.Prefix][]change
 	others  []change
 	named   map[string]*variant
 }
@@ -112,13 +115,13 @@ func (pl *plan) newCondition(src policy.Condition) (condition, error) {
 
 func (lim *limit) addChange(c change) {
 	if lim.changes == nil {
-		lim.changes = &changes{byValue: map[*key]map[string][]change{}, named: map[string]*variant{}}
+		lim.changes = &changes{byValue: map[*key]map[string][]change{}, byRange: map[netip.Prefix][]change{}, named: map[string]*variant{}}
 	}
 	cs := lim.changes
 	cs.named[c.override.Name] = c.variant
 	i := slices.IndexFunc(c.override.conditions, func(c condition) bool { return c.key != nil })
 	if i < 0 {
-		cs.others = append(cs.others, c)
+		cs.addByRange(c)
 		return
 	}
 	cond := c.override.conditions[i]
@@ -128,6 +131,20 @@ func (lim *limit) addChange(c change) {
 	}
 	for value := range cond.values {
 		cs.byValue[cond.key][value] = append(cs.byValue[cond.key][value], c)
+	}
+}
+
+func (cs *changes) addByRange(c change) {
+	i := slices.IndexFunc(c.override.conditions, func(c condition) bool { return c.ranges != nil })
+	if i < 0 {
+		cs.others = append(cs.others, c)
+		return
+	}
+	for _, p := range c.override.conditions[i].ranges {
+		cs.byRange[p.Masked()] = append(cs.byRange[p.Masked()], c)
+		if !slices.Contains(cs.lengths, p.Bits()) {
+			cs.lengths = append(cs.lengths, p.Bits())
+		}
 	}
 }
 
@@ -149,6 +166,11 @@ func (e *evaluation) overridden(lim *limit) *variant {
 	for _, k := range lim.changes.keys {
 		if v := e.value(k); v.state == present {
 			consider(lim.changes.byValue[k][string(v.text())])
+		}
+	}
+	for _, bits := range lim.changes.lengths {
+		if p, err := e.address().Prefix(bits); err == nil {
+			consider(lim.changes.byRange[p])
 		}
 	}
 	consider(lim.changes.others)

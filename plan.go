@@ -104,6 +104,20 @@ func (l *Limiter) compile(p *policy.Policy) (*plan, error) {
 	return pl, nil
 }
 
+// rule returns the rule of that name, or nil.
+func (pl *plan) rule(name string) *rule {
+	const few = 8 // up to which a scan beats a hash
+	if len(pl.rules) > few {
+		return pl.named[name]
+	}
+	for _, r := range pl.rules {
+		if r.Name == name {
+			return r
+		}
+	}
+	return nil
+}
+
 func (pl *plan) addRule(src *policy.Rule) error {
 	r := &rule{Rule: src, shadow: pl.policy.Shadowed(src, nil), sensitive: src.Protects.Sensitive()}
 	for i := range src.Limits {

@@ -39,16 +39,22 @@ func (e *evaluation) value(k *key) *value {
 			return v
 		}
 	}
-	v := value{key: k, state: absent}
-	start := len(e.buf)
+	v, start := extend(&e.values), len(e.buf)
+	v.key, v.state = k, absent
 	if k.isAddress() {
-		e.readAddress(&v)
+		e.readAddress(v)
 	} else {
-		e.readText(&v)
+		e.readText(v)
 	}
 	v.part = e.buf[start:len(e.buf):len(e.buf)]
-	e.values = append(e.values, v)
-	return &e.values[len(e.values)-1]
+	return v
+}
+
+// extend appends a zero element, to be filled in place.
+func extend[T any](s *[]T) *T {
+	var zero T
+	*s = append(*s, zero)
+	return &(*s)[len(*s)-1]
 }
 
 func (e *evaluation) readAddress(v *value) {

@@ -11,6 +11,9 @@ import (
 	"net/netip"
 	"time"
 
+	json2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/aforo-go/aforo"
 )
 
@@ -115,16 +118,16 @@ func decode(data []byte) (minutes []minute, err error) {
 	if err != nil {
 		return nil, errDamaged
 	}
-	lines := json.NewDecoder(bufio.NewReader(io.LimitReader(zip, maxDecoded)))
+	lines := jsontext.NewDecoder(bufio.NewReader(io.LimitReader(zip, maxDecoded)))
 	var h header
-	if lines.Decode(&h) != nil || h.Version < 1 {
+	if json2.UnmarshalDecode(lines, &h) != nil || h.Version < 1 {
 		return nil, errDamaged
 	} else if h.Version > version {
 		return nil, errNewer
 	}
 	for {
 		var m minute
-		if err := lines.Decode(&m); errors.Is(err, io.EOF) {
+		if err := json2.UnmarshalDecode(lines, &m); errors.Is(err, io.EOF) {
 			return minutes, nil
 		} else if err != nil {
 			return minutes, errDamaged

@@ -13,6 +13,9 @@ type Table struct {
 	anyHost node
 	hosts   map[string]*node
 	all     []Match
+	// Until a pattern is narrower than /*, every request has the same matches.
+	narrow     bool
+	everywhere []Match
 }
 
 // node is a step in a trie of segments.
@@ -54,6 +57,12 @@ func (t *Table) Add(p *Pattern, id int) {
 	}
 	m := Match{ID: id, Pattern: p, order: len(t.all)}
 	t.all = append(t.all, m)
+	if n == &t.anyHost && p.below && !t.narrow {
+		at, _ := slices.BinarySearchFunc(t.everywhere, m, compare)
+		t.everywhere = slices.Insert(t.everywhere, at, Match{ID: id, Pattern: p, Exact: true, order: m.order})
+	} else {
+		t.narrow = true
+	}
 	if p.below {
 		n.below = append(n.below, m)
 	} else {
@@ -77,6 +86,9 @@ func child(nodes *map[string]*node, name string) *node {
 // A path with too many readings to try matches every pattern of its host,
 // ambiguously, so that it dodges none.
 func (t *Table) Match(dst []Match, host, path string) []Match {
+	if !t.narrow {
+		return append(dst, t.everywhere...)
+	}
 	start := len(dst)
 	var hostName string
 	var hostRoot *node
@@ -103,17 +115,19 @@ func (t *Table) Match(dst []Match, host, path string) []Match {
 
 	// Merge each pattern's matches, one for each reading that reached it.
 	found := dst[start:]
-	slices.SortStableFunc(found, compare)
+	if len(found) > 1 {
+		slices.SortStableFunc(found, compare)
+	}
 	dst = dst[:start]
 	for len(found) > 0 {
-		m, n := found[0], 1
+		m, n := &found[0], 1
 		for ; n < len(found) && found[n].order == m.order; n++ {
 			m.Ambiguous = m.Ambiguous || !m.sameParams(&found[n])
 		}
 		p := m.Pattern
 		m.Exact = (p.Host == "" || p.Host == host) &&
 			(p.CatchAll() || n == len(paths) && !dots && !m.Ambiguous && p.spells(path))
-		dst, found = append(dst, m), found[n:]
+		dst, found = append(dst, *m), found[n:]
 	}
 	return dst
 }
@@ -168,9 +182,9 @@ func (n *node) walk(dst []Match, path, rest string) []Match {
 }
 
 func appendMatches(dst, matches []Match, path string) []Match {
-	for _, m := range matches {
-		m.path = path
-		dst = append(dst, m)
+	for i := range matches {
+		dst = append(dst, matches[i])
+		dst[len(dst)-1].path = path
 	}
 	return dst
 }

@@ -134,7 +134,7 @@ func (sh *shard) appraise(e *entry, now int64) (w worth, forgettable bool) {
 	if c.idle(n, t) {
 		return worth{}, true
 	}
-	if c.refused || e.fp&ownBit == 0 || c.banEnd(n, t) > t {
+	if c.refused || e.name()&ownBit == 0 || c.banEnd(n, t) > t {
 		return w, false
 	}
 	spent := c.used
@@ -144,7 +144,7 @@ func (sh *shard) appraise(e *entry, now int64) (w worth, forgettable bool) {
 	case store.Bucket:
 		spent, _ = refilled(n, t-c.at, c.used, c.part)
 	}
-	return worth{float64(spent) / float64(n.Capacity), c.at, e.fp * golden}, spent < n.Capacity
+	return worth{float64(spent) / float64(n.Capacity), c.at, e.name() * golden}, spent < n.Capacity
 }
 
 // evict forgets the idle keys and the least worthy. Entries lie in random
@@ -152,7 +152,7 @@ func (sh *shard) appraise(e *entry, now int64) (w worth, forgettable bool) {
 func (sh *shard) evict(now int64, spare uint64) {
 	sample, seen := make([]worth, 0, sampleSize), 0
 	for i := 0; i < len(sh.entries) && len(sample) < sampleSize; i++ {
-		if e := &sh.entries[i]; e.fp != 0 && e.fp != spare {
+		if e := &sh.entries[i]; e.name() != 0 && e.name() != spare {
 			seen++
 			if w, ok := sh.appraise(e, now); ok {
 				sample = append(sample, w)
@@ -171,7 +171,7 @@ func (sh *shard) evict(now int64, spare uint64) {
 	var evicted int64
 	sh.rebuild(func(e *entry) bool {
 		w, ok := sh.appraise(e, now)
-		drop := ok && e.fp != spare && w.compare(line) <= 0
+		drop := ok && e.name() != spare && w.compare(line) <= 0
 		if drop && w.spent > 0 {
 			evicted++
 		}
@@ -194,11 +194,11 @@ func (sh *shard) idleSince(t int64) func(*entry) bool {
 // of limits no longer in use.
 func (s *Store) sweep(now int64) {
 	for sh := range s.eachShard {
-		sh.mu.Lock()
+		sh.lock()
 		idle := sh.idleSince(now - slack)
 		var weight int64
 		for i := range sh.entries {
-			if e := &sh.entries[i]; e.fp != 0 && idle(e) {
+			if e := &sh.entries[i]; e.name() != 0 && idle(e) {
 				weight += sh.weigh(e)
 			}
 		}
@@ -206,7 +206,7 @@ func (s *Store) sweep(now int64) {
 			sh.rebuild(idle, 0)
 			s.touch()
 		}
-		sh.mu.Unlock()
+		sh.unlock()
 	}
 	s.dropUnusedTables()
 }

@@ -131,9 +131,9 @@ func (s *Store) Close() error {
 func (s *Store) Stats() Stats {
 	st := Stats{Used: s.used.Load(), MaxKeys: s.maxKeys, Evictions: s.evictions.Load(), Overflows: s.overflows.Load()}
 	for sh := range s.eachShard {
-		sh.mu.Lock()
+		sh.lock()
 		st.Keys += int64(sh.count)
-		sh.mu.Unlock()
+		sh.unlock()
 	}
 	return st
 }

@@ -6,7 +6,7 @@ import "github.com/aforo-go/aforo/internal/store"
 // newest slot or in a bucket, without unpacking the entry. Otherwise it reports
 // false, having changed nothing. It is a short cut only: it must give what
 // judge and conclude would.
-func (b *binding) quick(sh *shard, e *entry, now int64, op *store.Op) bool {
+func (b *binding) quick(e *entry, spills []*spill, now int64, op *store.Op) bool {
 	if op.Held || op.Mode == store.Peek || e.word>>indexShift != uint64(b.index) || e.word&refusedBit != 0 || e.at > now+slack {
 		return false
 	}
@@ -16,7 +16,7 @@ func (b *binding) quick(sh *shard, e *entry, now int64, op *store.Op) bool {
 	case b.Kind == store.Window && shareSlot(&b.numbers, e.at, t):
 		free, grows = b.Capacity-used-op.Amount, t+b.Period
 		if e.word&spilledBit != 0 {
-			x := sh.spills[e.word&partMask]
+			x := spills[e.word&partMask]
 			if len(x.older) > 0 {
 				free, grows = free-x.used, x.older[0].At+b.Period
 			}
@@ -39,6 +39,8 @@ func (b *binding) quick(sh *shard, e *entry, now int64, op *store.Op) bool {
 		return false
 	}
 	e.at, e.used = t, used+op.Amount
-	op.Result = store.Result{Charged: true, At: t, Remaining: free, Reset: duration(grows - now)}
+	r := &op.Result
+	*r = store.Result{}
+	r.Charged, r.At, r.Remaining, r.Reset = true, t, free, duration(grows-now)
 	return true
 }

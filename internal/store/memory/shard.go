@@ -3,6 +3,7 @@ package memory
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 
 // An entry is a counter packed into half a cache line.
 type entry struct {
-	fp       uint64 // 0 if the entry is free
+	fp       uint64 // 0 if the entry is free; read it by name
 	at, used int64
 	// word holds the index of the numbers, two flags, and counter.part, or for
 	// a spilled counter its index in shard.spills.
@@ -28,8 +29,12 @@ const (
 	indexShift = 48
 )
 
-// A shard is part of a table. Its methods need mu held.
+// A shard is part of a table. Its methods need it locked.
 type shard struct {
+	open atomic.Pointer[view] // nil while the shard is locked
+	_    [56]byte             // keeps open, which every op reads, apart from what is written
+
+	view    *view // nil once the arrays have moved
 	mu      sync.Mutex
 	retired bool
 	crowded bool    // it has had an overflow counter
@@ -43,28 +48,35 @@ type shard struct {
 	// The next rest requests for room are turned down without a scan, until restEnd.
 	rest    int
 	restEnd int64
-	rank    int     // in the order of locking
-	_       [8]byte // fills two cache lines
+	rank    int // in the order of locking
 }
 
 // probe returns fp's entry, or else the free one where it belongs.
 func (sh *shard) probe(fp uint64) *entry {
 	entries := sh.entries
-	i, _ := bits.Mul64(fp*sh.salt, uint64(len(entries)))
-	for {
-		if e := &entries[i]; e.fp == fp || e.fp == 0 {
-			return e
-		}
-		if i++; i == uint64(len(entries)) {
-			i = 0
+	for i := home(fp, sh.salt, entries); ; i = after(i, entries) {
+		if name := entries[i].name(); name == fp || name == 0 {
+			return &entries[i]
 		}
 	}
+}
+
+func home(fp, salt uint64, entries []entry) int {
+	i, _ := bits.Mul64(fp*salt, uint64(len(entries)))
+	return int(i)
+}
+
+func after(i int, entries []entry) int {
+	if i++; i == len(entries) {
+		return 0
+	}
+	return i
 }
 
 // find returns fp's entry, which is valid until the next insert or rebuild.
 func (sh *shard) find(fp uint64) *entry {
 	if sh.count > 0 {
-		if e := sh.probe(fp); e.fp != 0 {
+		if e := sh.probe(fp); e.name() != 0 {
 			return e
 		}
 	}
@@ -76,7 +88,8 @@ func (sh *shard) insert(fp uint64, now int64) *entry {
 		sh.rebuild(sh.idleSince(now-slack), 1)
 	}
 	e := sh.probe(fp)
-	e.fp, sh.crowded = fp, sh.crowded || fp&ownBit == 0
+	atomic.StoreUint64(&e.fp, fp)
+	sh.crowded = sh.crowded || fp&ownBit == 0
 	sh.count++
 	sh.account(fp, 1)
 	return e
@@ -88,20 +101,21 @@ func (sh *shard) rebuild(drop func(*entry) bool, extra int) {
 	old, spills := sh.entries, sh.spills
 	var freed int64
 	for i := range old {
-		if e := &old[i]; e.fp != 0 && drop(e) {
-			if e.fp&ownBit != 0 {
+		if e := &old[i]; e.name() != 0 && drop(e) {
+			if e.name()&ownBit != 0 {
 				freed += sh.weigh(e)
 			}
-			e.fp = 0
+			atomic.StoreUint64(&e.fp, 0)
 			sh.count--
 		}
 	}
 	sh.account(ownBit, -freed)
-	sh.entries, sh.spills = nil, nil
+	sh.entries, sh.spills, sh.view = nil, nil, nil
 	if n := sh.count + extra; n > 0 {
 		sh.entries = make([]entry, n*100/54+1)
 	}
-	for _, e := range old {
+	for i := range old {
+		e := old[i].copy()
 		if e.fp == 0 {
 			continue
 		}
@@ -155,7 +169,7 @@ func (sh *shard) pack(c *counter, e *entry) (grew bool) {
 			x.part = c.part
 		}
 		if w := x.weigh(); w != x.weight {
-			sh.account(e.fp, w-x.weight)
+			sh.account(e.name(), w-x.weight)
 			grew, x.weight = w > x.weight, w
 		}
 	}

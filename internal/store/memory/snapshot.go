@@ -80,9 +80,12 @@ func (s *Store) Save(w io.Writer) error {
 }
 
 func (sh *shard) copyTo(frozen *shard) {
-	sh.mu.Lock()
-	defer sh.mu.Unlock()
-	frozen.entries, frozen.spills = append(frozen.entries[:0], sh.entries...), frozen.spills[:0]
+	sh.lock()
+	defer sh.unlock()
+	frozen.entries, frozen.spills = frozen.entries[:0], frozen.spills[:0]
+	for i := range sh.entries {
+		frozen.entries = append(frozen.entries, sh.entries[i].copy())
+	}
 	for _, x := range sh.spills {
 		frozen.spills = append(frozen.spills, x.clone())
 	}
@@ -92,11 +95,11 @@ func (sh *shard) export(saved []savedCounter) []savedCounter {
 	var c counter
 	for i := range sh.entries {
 		e := &sh.entries[i]
-		if e.fp == 0 {
+		if e.name() == 0 {
 			continue
 		}
 		sh.unpack(e, &c)
-		sc := savedCounter{e.fp, c.at, c.used, c.part, c.index, c.refused, nil}
+		sc := savedCounter{e.name(), c.at, c.used, c.part, c.index, c.refused, nil}
 		if x := c.spill; x != nil {
 			sc.Spill = &savedSpill{Held: x.held, Ban: x.ban, Guests: x.guests, Older: x.older}
 			if x.set != nil {
@@ -157,14 +160,14 @@ func (s *Store) restore(dec *gob.Decoder) error {
 			indexes[i] = t.learnLocked(n)
 		}
 		for _, sc := range ch.Counters {
-			if sc.Key == 0 || int(sc.Numbers) >= len(indexes) || sc.Part&^partMask != 0 {
+			if sc.Key <= borrowed || int(sc.Numbers) >= len(indexes) || sc.Part&^partMask != 0 {
 				return errors.New("a counter is malformed")
 			}
 			c := sc.counter(indexes[sc.Numbers])
 			sh := &t.shards[sc.Key&uint64(len(t.shards)-1)]
-			sh.mu.Lock()
+			sh.lock()
 			sh.pack(&c, sh.insert(sc.Key, math.MinInt64/2)) // so early that nothing has expired
-			sh.mu.Unlock()
+			sh.unlock()
 		}
 	}
 }

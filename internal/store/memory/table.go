@@ -61,7 +61,8 @@ type binding struct {
 	index  uint16 // of numbers in table.known
 }
 
-// fingerprint never returns an empty entry's 0, nor an overflow counter's name.
+// fingerprint never returns 0, borrowed or an overflow counter's name. It is the
+// same for every binding of a store.
 func (b *binding) fingerprint(key []byte) uint64 {
 	return siphash.Hash(b.k0, b.k1, key) | ownBit
 }
@@ -131,7 +132,8 @@ func (s *Store) tableLocked(id tableID) *table {
 		t.known.Store(new([]numbers))
 		for i := range t.shards {
 			s.made++
-			t.shards[i] = shard{table: t, rank: s.made, salt: rand.Uint64() | 1}
+			sh := &t.shards[i]
+			sh.table, sh.rank, sh.salt = t, s.made, rand.Uint64()|1
 		}
 		s.tables[id] = t
 	}
@@ -188,12 +190,12 @@ func (s *Store) dropUnusedTables() {
 func (t *table) retire() bool {
 	empty := true
 	for i := range t.shards {
-		t.shards[i].mu.Lock()
+		t.shards[i].lock()
 		empty = empty && t.shards[i].count == 0
 	}
 	for i := range t.shards {
 		t.shards[i].retired = empty
-		t.shards[i].mu.Unlock()
+		t.shards[i].unlock()
 	}
 	return empty
 }

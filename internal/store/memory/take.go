@@ -8,24 +8,20 @@ import (
 	"github.com/aforo-go/aforo/internal/store"
 )
 
-// lock locks the shard of op's counter, and finds the entry if there is one.
-func (s *Store) lock(limit *store.Limit, key []byte) (b *binding, fp uint64, sh *shard, e *entry) {
+// lock aims g at op's counter, locks its shard, and finds the entry if there is one.
+func (s *Store) lock(g *target, fp uint64, op *store.Op) {
 	for {
-		b = s.bind(limit)
-		fp = b.fingerprint(key)
-		sh = b.shard(fp)
-		sh.mu.Lock()
-		if !sh.retired {
-			return b, fp, sh, sh.find(fp)
+		g.aim(s.bind(op.Limit), fp, op)
+		if g.shard.lock(); !g.shard.retired {
+			g.entry = g.shard.find(fp)
+			return
 		}
-		sh.mu.Unlock()
+		g.shard.unlock()
 	}
 }
 
-func (s *Store) lockTarget(op *store.Op) target {
-	b, fp, _, e := s.lock(op.Limit, op.Key)
-	g := target{entry: e}
-	g.aim(b, fp, op)
+func (s *Store) lockTarget(op *store.Op) (g target) {
+	s.lock(&g, s.bind(op.Limit).fingerprint(op.Key), op)
 	return g
 }
 
@@ -44,18 +40,23 @@ func (s *Store) Take(_ context.Context, now int64, ops []store.Op) error {
 // stay on the caller's stack.
 func (s *Store) TakeOne(now int64, key []byte, op *store.Op) {
 	s.observe(now)
-	b, fp, sh, e := s.lock(op.Limit, key)
-	if e != nil && b.quick(sh, e, now, op) {
-		s.touch()
-	} else {
-		takeOne(b, fp, e, now, op)
+	b := s.bind(op.Limit)
+	fp := b.fingerprint(key)
+	if e, v := b.shard(fp).borrow(fp); e != nil {
+		done := b.quick(e, v.spills, now, op)
+		e.giveBack(fp)
+		if done {
+			s.touch()
+			return
+		}
 	}
-	sh.mu.Unlock()
+	s.takeLocked(now, fp, op)
 }
 
-func takeOne(b *binding, fp uint64, e *entry, now int64, op *store.Op) {
-	g := target{entry: e}
-	g.aim(b, fp, op)
+func (s *Store) takeLocked(now int64, fp uint64, op *store.Op) {
+	var g target
+	s.lock(&g, fp, op)
+	defer g.shard.unlock()
 	g.judge(now, op)
 	if !op.Result.Refused {
 		g.conclude(now, op, op.Mode != store.Peek)
@@ -113,7 +114,7 @@ func (s *Store) lockAll(targets []target, ops []store.Op, buf []*shard) []*shard
 		shards = slices.Compact(shards)
 		retired := false
 		for _, sh := range shards {
-			sh.mu.Lock()
+			sh.lock()
 			retired = retired || sh.retired
 		}
 		if !retired {
@@ -125,7 +126,7 @@ func (s *Store) lockAll(targets []target, ops []store.Op, buf []*shard) []*shard
 
 func unlock(shards []*shard) {
 	for _, sh := range shards {
-		sh.mu.Unlock()
+		sh.unlock()
 	}
 }
 
@@ -137,7 +138,7 @@ func (s *Store) Adjust(_ context.Context, now int64, ops []store.Op) error {
 		g := s.lockTarget(op)
 		if g.entry == nil && op.Amount > 0 { // the charge may have gone to an overflow counter
 			if e := g.host(); e != nil {
-				g.guest, g.fp, g.entry = g.guestBit(), e.fp, e
+				g.guest, g.fp, g.entry = g.guestBit(), e.name(), e
 			}
 		}
 		if op.Delta > 0 && (g.entry == nil || g.Kind == store.Set) {
@@ -151,7 +152,7 @@ func (s *Store) Adjust(_ context.Context, now int64, ops []store.Op) error {
 			g.counter.adjust(&g.numbers, g.t, op, g.member)
 		}
 		g.save(now)
-		g.shard.mu.Unlock()
+		g.shard.unlock()
 	}
 	return nil
 }
@@ -170,7 +171,7 @@ func (s *Store) Reset(_ context.Context, ops []store.Op) error {
 			g.shard.pack(&g.counter, g.entry)
 			s.touch()
 		}
-		g.shard.mu.Unlock()
+		g.shard.unlock()
 	}
 	return nil
 }
