@@ -37,11 +37,10 @@ func (c *call) read(p *policy.Policy) error {
 			return err
 		}
 		name, named := find(entries, "rule")
-		if named {
-			if err := decide.CheckRule(p, name); err != nil {
-				return err
-			}
-		} else if _, ok := find(entries, "path"); !ok {
+		if named && name == "" {
+			return decide.CheckRule(p, name)
+		}
+		if _, routed := find(entries, "path"); !named && !routed {
 			c.asks, c.cost = append(c.asks, -1), max(c.cost, d.hits)
 			continue
 		}

@@ -27,12 +27,13 @@ type counter struct {
 // A spill is what does not fit in an entry.
 type spill struct {
 	part   int64
-	weight int64  // as last accounted
-	held   int64  // of a window, in older
-	used   int64  // in older
-	ban    int64  // its end
-	guests uint64 // of an overflow counter, a bit for each key charged to it
+	weight int64 // as last accounted
+	held   int64 // of a window, in older
+	used   int64 // in older
+	first  int64 // older[0].At, which saves most ops a visit to that array
+	ban    int64 // its end
 	older  []slot
+	guests uint64 // of an overflow counter, a bit for each key charged to it
 	set    *set
 }
 
@@ -93,6 +94,7 @@ func (c *counter) rewind(now int64) {
 		for i := range x.older {
 			x.older[i].At -= by
 		}
+		x.first -= by
 		if x.ban != 0 {
 			x.ban -= by
 		}

@@ -17,9 +17,7 @@ func (b *binding) quick(e *entry, spills []*spill, now int64, op *store.Op) bool
 		free, grows = b.Capacity-used-op.Amount, t+b.Period
 		if e.word&spilledBit != 0 {
 			x := spills[e.word&partMask]
-			if len(x.older) > 0 {
-				free, grows = free-x.used, x.older[0].At+b.Period
-			}
+			free, grows = free-x.used, x.oldest(t)+b.Period
 			if grows <= t || x.ban > t {
 				return false
 			}

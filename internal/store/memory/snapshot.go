@@ -180,10 +180,9 @@ func (sc savedCounter) counter(index uint16) counter {
 			c.addMember(m)
 			x.set.lag = saved.Lag
 		}
-		for _, s := range saved.Older {
-			x.used += s.Amount
-		}
-		x.held, x.ban, x.guests, x.older = saved.Held, saved.Ban, saved.Guests, slices.Clip(saved.Older)
+		x.older = slices.Clip(saved.Older)[:0]
+		x.push(saved.Older...)
+		x.held, x.ban, x.guests = saved.Held, saved.Ban, saved.Guests
 	}
 	c.used = sc.Used
 	return c

@@ -23,7 +23,7 @@ func (c *counter) tally(n *numbers, t int64) (used, held int64) {
 	used, held = c.used, c.part
 	if x := c.spill; x != nil {
 		used, held = used+x.used, held+x.held
-		for i := 0; i < len(x.older) && x.older[i].At <= expired; i++ {
+		for i := 0; x.first <= expired && i < len(x.older) && x.older[i].At <= expired; i++ {
 			used, held = used-x.older[i].Amount, held-x.older[i].Held
 		}
 	}
@@ -70,7 +70,29 @@ func (c *counter) addSlot(n *numbers, t int64, s slot) {
 		c.at, c.used, c.part = s.At, s.Amount, s.Held
 		return
 	}
+	if c.used > 0 && s.At > c.at {
+		if x := c.spilled(); len(x.older) < maxSlots-1 && x.oldest(c.at)+n.Period > t {
+			x.push(slot{c.at, c.used, c.part})
+			c.at, c.used, c.part = s.At, s.Amount, s.Held
+			return
+		}
+	}
 	c.insertSlot(n, t, s)
+}
+
+// oldest returns the time of the first slot, given that of the newest.
+func (x *spill) oldest(newest int64) int64 {
+	if len(x.older) == 0 {
+		return newest
+	}
+	return x.first
+}
+
+func (x *spill) push(slots ...slot) {
+	for _, s := range slots {
+		x.first, x.used, x.held = x.oldest(s.At), x.used+s.Amount, x.held+s.Held
+		x.older = append(x.older, s)
+	}
 }
 
 func (c *counter) insertSlot(n *numbers, t int64, s slot) {
@@ -143,8 +165,6 @@ func (c *counter) setSlots(slots []slot) {
 		return
 	}
 	x := c.spilled()
-	x.older, x.used, x.held = append(x.older[:0], slots...), 0, 0
-	for _, s := range slots {
-		x.used, x.held = x.used+s.Amount, x.held+s.Held
-	}
+	x.older, x.used, x.held = x.older[:0], 0, 0
+	x.push(slots...)
 }
