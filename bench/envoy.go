@@ -1,8 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -42,9 +40,7 @@ descriptors:
 		"HOST=127.0.0.1", "PORT=" + port(freeAddress()), "DEBUG_HOST=127.0.0.1", "DEBUG_PORT=" + port(freeAddress()),
 		"GRPC_HOST=127.0.0.1", "GRPC_PORT=" + port(theirs),
 		"RUNTIME_ROOT=" + filepath.Join(l.dir, "runtime"), "RUNTIME_SUBDIRECTORY=ratelimit", "RUNTIME_WATCH_ROOT=false",
-		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + l.redis(), "REDIS_POOL_SIZE=" + envOr("POOL", "4"), "REDIS_PIPELINE_WINDOW=" + envOr("WIN", "150us"),
+		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + l.redis(), "REDIS_POOL_SIZE=1", "REDIS_PIPELINE_WINDOW=150us",
 	}, l.build(".", "github.com/envoyproxy/ratelimit/src/service_cmd"))
 	return []contender{timed("aforo", ours), timed("envoyproxy/ratelimit", theirs)}
 }
-
-func envOr(name, value string) string { return cmp.Or(os.Getenv(name), value) }

@@ -26,15 +26,18 @@ func gateway(shared, allowed bool) func(*lab) []contender {
 			}}
 		}
 
-		ours := freeAddress()
-		args := []string{"--listen", ours, "--upstream", "http://" + upstream}
-		if shared {
-			args = append(args, "--store", "redis://"+l.redis())
+		ours := func(route string) string {
+			addr := freeAddress()
+			args := []string{"--listen", addr, "--upstream", "http://" + upstream}
+			if shared {
+				args = append(args, "--store", "redis://"+l.redis())
+			}
+			l.serve(addr, fmt.Sprintf("keys: {user: {from: header.X-User}}\nrules: {api: {route: %s, by: user, limit: %d/1m}}", route, limit), args...)
+			return addr
 		}
-		l.serve(ours, fmt.Sprintf("keys: {user: {from: header.X-User}}\nrules: {api: {route: /*, by: user, limit: %d/1m}}", limit), args...)
-		contenders := []contender{timed("aforo", ours), timed("Traefik", l.traefik(upstream, limit, shared))}
+		contenders := []contender{timed("aforo", ours("/*")), timed("Traefik", l.traefik(upstream, limit, shared))}
 		if !shared {
-			contenders = append(contenders, timed("nginx limit_req", l.nginx("auto", `
+			contenders = append(contenders, timed("aforo, no rule matching", ours("/other")), timed("nginx limit_req", l.nginx("auto", `
 				limit_req_zone $http_x_user zone=api:16m rate=1000000r/m;
 				upstream app { server `+upstream+`; keepalive 128; keepalive_requests 1000000000; }`, `
 				limit_req zone=api burst=1000000 nodelay;

@@ -116,6 +116,11 @@ func (l *lab) redis() string {
 // serve starts aforo with a policy, and waits for it to listen at addr.
 func (l *lab) serve(addr, policy string, args ...string) {
 	l.start(addr, nil, l.aforo(), append([]string{
-		"serve", "--policy", l.write("aforo.yaml", policy), "--admin", freeAddress(), "--state", must(os.MkdirTemp(l.dir, "state")),
+		"serve", "--policy", l.writePolicy(addr, policy), "--admin", freeAddress(), "--state", must(os.MkdirTemp(l.dir, "state")),
 	}, args...)...)
+}
+
+// writePolicy writes the file of the aforo at addr.
+func (l *lab) writePolicy(addr, policy string) string {
+	return l.write("aforo"+port(addr)+".yaml", policy)
 }

@@ -42,6 +42,7 @@ var rows = []row{
 	{"redis: 64 callers", "k/s", false, "2×", onRedis(64, 1)},
 	{"redis: 1 caller", "k/s", false, "1×", onRedis(1, 1)},
 	{"redis: three limits", "k/s", false, "4×", onRedis(64, 3)},
+	{"redis: server's CPU for a decision", "µs", true, "none", redisCPU},
 	{"gateway: redis, allowed", "k/s", false, "2×", gateway(true, true)},
 	{"gateway: redis, refused", "k/s", false, "2.5×", gateway(true, false)},
 	{"gateway: memory, allowed", "k/s", false, "1.5×", gateway(false, true)},
@@ -103,7 +104,7 @@ func (r row) run(l *lab, rounds int, turn time.Duration) {
 	}
 	fmt.Printf("\n%s (target: %s)\n", r.name, r.target)
 	for i, c := range contenders {
-		fmt.Printf("  %-26s %9.1f %-9s %-18s", c.name, median(i), r.unit, fmt.Sprintf("(%.1f–%.1f)", slices.Min(figures[i]), slices.Max(figures[i])))
+		fmt.Printf("  %-30s %9.1f %-9s %-18s", c.name, median(i), r.unit, fmt.Sprintf("(%.1f–%.1f)", slices.Min(figures[i]), slices.Max(figures[i])))
 		if strings.HasPrefix(c.name, "aforo") {
 			for j, peer := range contenders {
 				if j == best || peer.aside {

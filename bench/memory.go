@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"hash/maphash"
 	"log"
+	"math/bits"
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-chi/httprate"
@@ -84,8 +87,22 @@ func inMemory(keyCount int) func(*lab) []contender {
 				return rate(d, 2, keys, allow) / 1e6
 			}})
 		}
-		return contenders
+		return append(contenders, floor(keys))
 	}
+}
+
+// floor does the least that a limiter shared among cores must: it reads the
+// clock, hashes the key, and writes one word. It counts nothing.
+func floor(keys []string) contender {
+	cells, seed, start := make([]atomic.Int64, 4*len(keys)), maphash.MakeSeed(), time.Now()
+	return contender{name: "no limiter: clock, hash, write", aside: true, measure: func(d time.Duration) float64 {
+		return rate(d, 2, keys, func(key string) bool {
+			now := time.Since(start)
+			cell, _ := bits.Mul64(maphash.String(seed, key), uint64(len(cells)))
+			cells[cell].Store(int64(now))
+			return true
+		}) / 1e6
+	}}
 }
 
 // keySize weighs the heap before and after a million keys are seen once. Each

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/go-redis/redis_rate/v10"
@@ -10,38 +11,78 @@ import (
 	"github.com/aforo-go/aforo/afororedis"
 )
 
-// onRedis times a request that meets one limit, or three.
-func onRedis(callers, limits int) func(*lab) []contender {
-	return func(l *lab) []contender {
-		keys := keyNames(100_000)
-		timed := func(name string, allow func(string) bool) contender {
-			return contender{name: name, measure: func(d time.Duration) float64 { return rate(d, callers, keys, allow) / 1e3 }}
+// redisLibrary is a limiter that counts on the server at addr.
+type redisLibrary struct {
+	name, addr string
+	allow      func(key string) bool
+}
+
+// redisLibraries returns limiters whose requests meet one limit, or three.
+func (l *lab) redisLibraries(callers, limits int) []redisLibrary {
+	ours := func(name, rule string) redisLibrary {
+		if limits == 3 {
+			rule = "{limits: {a: " + rule + ", b: " + rule + ", c: " + rule + "}}"
 		}
-		// The peers take one limit a call.
-		each := func(allow func(string) bool) func(string) bool {
-			return func(key string) bool { return allow(key) && (limits == 1 || allow("b:"+key) && allow("c:"+key)) }
-		}
-		client := func() *redis.Client {
-			c := redis.NewClient(&redis.Options{Addr: l.redis(), PoolSize: callers})
-			l.atEnd(func() { c.Close() })
-			return c
-		}
-		ours := func(rule string) func(string) bool {
-			if limits == 3 {
-				rule = "{limits: {a: " + rule + ", b: " + rule + ", c: " + rule + "}}"
-			}
-			// A long timeout, so that a stall of the machine cannot pass for an outage and be counted locally.
-			return l.allower(rule, must(afororedis.Open("redis://"+l.redis(), afororedis.Options{Timeout: 5 * time.Second})))
-		}
-		gcra := redis_rate.NewLimiter(client())
-		return []contender{
-			timed("aforo, token bucket", ours(bucket)),
-			timed("aforo, sliding window", ours(window)),
-			timed("ulule/limiter", each(l.ululeAllower(must(ululeredis.NewStore(client()))))),
-			timed("redis_rate", each(func(key string) bool {
+		addr := l.redis()
+		// A long timeout, so that a stall of the machine cannot pass for an outage and be counted locally.
+		store := must(afororedis.Open("redis://"+addr, afororedis.Options{Timeout: 5 * time.Second}))
+		return redisLibrary{name, addr, l.allower(rule, store)}
+	}
+	// The peers take one limit a call.
+	peer := func(name string, open func(*redis.Client) func(string) bool) redisLibrary {
+		addr := l.redis()
+		allow := open(l.redisClient(addr, callers))
+		return redisLibrary{name, addr, func(key string) bool {
+			return allow(key) && (limits == 1 || allow("b:"+key) && allow("c:"+key))
+		}}
+	}
+	return []redisLibrary{
+		ours("aforo, token bucket", bucket),
+		ours("aforo, sliding window", window),
+		peer("ulule/limiter", func(c *redis.Client) func(string) bool { return l.ululeAllower(must(ululeredis.NewStore(c))) }),
+		peer("redis_rate", func(c *redis.Client) func(string) bool {
+			gcra := redis_rate.NewLimiter(c)
+			return func(key string) bool {
 				result, err := gcra.Allow(l.ctx, key, redis_rate.PerMinute(plenty))
 				return err == nil && result.Allowed == 1
-			})),
-		}
+			}
+		}),
 	}
+}
+
+func (l *lab) redisClient(addr string, connections int) *redis.Client {
+	c := redis.NewClient(&redis.Options{Addr: addr, PoolSize: connections})
+	l.atEnd(func() { c.Close() })
+	return c
+}
+
+func onRedis(callers, limits int) func(*lab) []contender {
+	return func(l *lab) (contenders []contender) {
+		keys := keyNames(100_000)
+		for _, lib := range l.redisLibraries(callers, limits) {
+			contenders = append(contenders, contender{name: lib.name, measure: func(d time.Duration) float64 {
+				return rate(d, callers, keys, lib.allow) / 1e3
+			}})
+		}
+		return contenders
+	}
+}
+
+// redisCPU weighs a decision by the processor time that the server reports.
+func redisCPU(l *lab) (contenders []contender) {
+	keys := keyNames(100_000)
+	for _, lib := range l.redisLibraries(64, 1) {
+		server := l.redisClient(lib.addr, 1)
+		spent := func() float64 { return figure(must(server.Info(l.ctx, "cpu").Result()), `used_cpu_(?:sys|user):(\S+)`) }
+		contenders = append(contenders, contender{name: lib.name, measure: func(d time.Duration) float64 {
+			var calls atomic.Int64
+			before := spent()
+			rate(d, 64, keys, func(key string) bool {
+				calls.Add(1)
+				return lib.allow(key)
+			})
+			return (spent() - before) * 1e6 / float64(calls.Load())
+		}})
+	}
+	return contenders
 }

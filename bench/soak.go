@@ -51,7 +51,7 @@ rules:
 			l.redisAt(redis)
 			fmt.Println("Redis returns")
 		}
-		reload := time.AfterFunc(d/steps/2, func() { l.write("aforo.yaml", policy(10+step%2)) })
+		reload := time.AfterFunc(d/steps/2, func() { l.writePolicy(addr, policy(10+step%2)) })
 		out := l.run("wrk", "-t1", "-c64", fmt.Sprintf("-d%.0fs", max((d/steps).Seconds(), 2)), "-s", script, "http://"+addr)
 		reload.Stop()
 		requests += figure(out, `(\d+) requests in`)
