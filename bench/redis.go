@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	ululeredis "github.com/ulule/limiter/v3/drivers/store/redis"
 
+	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/afororedis"
 )
 
@@ -24,9 +26,7 @@ func (l *lab) redisLibraries(callers, limits int) []redisLibrary {
 			rule = "{limits: {a: " + rule + ", b: " + rule + ", c: " + rule + "}}"
 		}
 		addr := l.redis()
-		// A long timeout, so that a stall of the machine cannot pass for an outage and be counted locally.
-		store := must(afororedis.Open("redis://"+addr, afororedis.Options{Timeout: 5 * time.Second}))
-		return redisLibrary{name, addr, l.allower(rule, store)}
+		return redisLibrary{name, addr, l.allower(rule, storeAt(addr))}
 	}
 	// The peers take one limit a call.
 	peer := func(name string, open func(*redis.Client) func(string) bool) redisLibrary {
@@ -50,6 +50,23 @@ func (l *lab) redisLibraries(callers, limits int) []redisLibrary {
 	}
 }
 
+// storeAt has a long timeout, so that a stall of the machine cannot pass for an
+// outage and be counted locally.
+func storeAt(addr string) aforo.Store {
+	return must(afororedis.Open("redis://"+addr, afororedis.Options{Timeout: 5 * time.Second}))
+}
+
+// otherKind is aforo with a limit that the peers lack. Each request succeeds at once.
+func (l *lab) otherKind(name, limit string) redisLibrary {
+	addr := l.redis()
+	limiter := l.limiter("keys: {user: {}, item: {}}\nrules: {api: {by: user, success: [200], "+limit+"}}", storeAt(addr))
+	items := keyNames(20)
+	return redisLibrary{"aforo, " + name, addr, func(key string) bool {
+		d, err := limiter.Allow(l.ctx, "api", aforo.Key("user", key), aforo.Key("item", items[rand.IntN(len(items))]))
+		return err == nil && d.Allowed && limiter.Settle(l.ctx, d.Ticket, aforo.Outcome{Status: 200}) == nil
+	}}
+}
+
 func (l *lab) redisClient(addr string, connections int) *redis.Client {
 	c := redis.NewClient(&redis.Options{Addr: addr, PoolSize: connections})
 	l.atEnd(func() { c.Close() })
@@ -71,7 +88,11 @@ func onRedis(callers, limits int) func(*lab) []contender {
 // redisCPU weighs a decision by the processor time that the server reports.
 func redisCPU(l *lab) (contenders []contender) {
 	keys := keyNames(100_000)
-	for _, lib := range l.redisLibraries(64, 1) {
+	for _, lib := range append(l.redisLibraries(64, 1),
+		l.otherKind("failures", "limit: 100/1m, count: failures"),
+		l.otherKind("distinct", "limit: 100/1m, distinct: item"),
+		l.otherKind("concurrent", "concurrent: 64"),
+	) {
 		server := l.redisClient(lib.addr, 1)
 		spent := func() float64 { return figure(must(server.Info(l.ctx, "cpu").Result()), `used_cpu_(?:sys|user):(\S+)`) }
 		contenders = append(contenders, contender{name: lib.name, measure: func(d time.Duration) float64 {
