@@ -58,8 +58,7 @@ func (sh *shard) borrow(fp uint64) (*entry, *view) {
 	}
 }
 
-// giveBack leaves alone an entry that a rebuild has dropped meanwhile.
-func (e *entry) giveBack(fp uint64) { atomic.CompareAndSwapUint64(&e.fp, borrowed, fp) }
+func (e *entry) giveBack(fp uint64) { atomic.StoreUint64(&e.fp, fp) }
 
 // name returns e's fingerprint. In a locked shard, the rest of e is then the caller's.
 func (e *entry) name() uint64 {
@@ -74,4 +73,21 @@ func (e *entry) name() uint64 {
 func (e *entry) copy() entry {
 	fp := e.name()
 	return entry{fp, e.at, e.used, e.word}
+}
+
+// remove frees e and returns what it held. It swaps, since a borrower who has
+// yet to see the shard closed can still mark e for a moment.
+func (e *entry) remove() entry {
+	for {
+		if held := e.copy(); atomic.CompareAndSwapUint64(&e.fp, held.fp, 0) {
+			e.at, e.used, e.word = 0, 0, 0
+			return held
+		}
+	}
+}
+
+// fill puts from in a free entry.
+func (e *entry) fill(from entry) {
+	e.at, e.used, e.word = from.at, from.used, from.word
+	atomic.StoreUint64(&e.fp, from.fp)
 }

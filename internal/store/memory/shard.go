@@ -95,35 +95,45 @@ func (sh *shard) insert(fp uint64, now int64) *entry {
 	return e
 }
 
-// rebuild removes the entries that drop picks, and resizes for the rest and
-// extra more. The array ends 54% full, which keeps a key within KeySize.
+// rebuild removes the entries that drop picks, and makes room for the rest and
+// extra more. The array ends at least half full, which keeps a key within KeySize.
 func (sh *shard) rebuild(drop func(*entry) bool, extra int) {
 	old, spills := sh.entries, sh.spills
 	var freed int64
+	var gap, spilled int
 	for i := range old {
-		if e := &old[i]; e.name() != 0 && drop(e) {
+		switch e := &old[i]; {
+		case e.name() == 0:
+			gap = i
+		case drop(e):
 			if e.name()&ownBit != 0 {
 				freed += sh.weigh(e)
 			}
-			atomic.StoreUint64(&e.fp, 0)
+			e.remove()
 			sh.count--
+		case e.word&spilledBit != 0:
+			spilled++
 		}
 	}
 	sh.account(ownBit, -freed)
-	sh.entries, sh.spills, sh.view = nil, nil, nil
-	if n := sh.count + extra; n > 0 {
+	sh.spills, sh.view = make([]*spill, 0, spilled), nil
+	// A store at its cap rebuilds often, and would make much garbage by resizing.
+	if n := sh.count + extra; n == 0 {
+		sh.entries = nil
+	} else if full := n * 100 / max(len(old), 1); full < 50 || full > 65 {
 		sh.entries = make([]entry, n*100/54+1)
 	}
-	for i := range old {
-		e := old[i].copy()
-		if e.fp == 0 {
+	// No run of entries crossed the gap, so from there each moves only back.
+	for i := after(gap, old); sh.count > 0 && i != gap; i = after(i, old) {
+		if old[i].name() == 0 {
 			continue
 		}
+		e := old[i].remove()
 		if e.word&spilledBit != 0 {
 			sh.spills = append(sh.spills, spills[e.word&partMask])
 			e.word = e.word&^partMask | uint64(len(sh.spills)-1)
 		}
-		*sh.probe(e.fp) = e
+		sh.probe(e.fp).fill(e)
 	}
 }
 
