@@ -102,8 +102,8 @@ func port(addr string) string {
 	return port
 }
 
-func (l *lab) redisAt(addr string) (stop func()) {
-	return l.start(addr, nil, "redis-server", "--bind", "127.0.0.1", "--port", port(addr), "--save", "")
+func (l *lab) redisAt(addr string, args ...string) (stop func()) {
+	return l.start(addr, nil, "redis-server", append([]string{"--bind", "127.0.0.1", "--port", port(addr), "--save", ""}, args...)...)
 }
 
 // redis starts a server. Each contender gets its own, so that none pays for another's keys.

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-redis/redis_rate/v10"
@@ -56,17 +54,6 @@ func storeAt(addr string) aforo.Store {
 	return must(afororedis.Open("redis://"+addr, afororedis.Options{Timeout: 5 * time.Second}))
 }
 
-// otherKind is aforo with a limit that the peers lack. Each request succeeds at once.
-func (l *lab) otherKind(name, limit string) redisLibrary {
-	addr := l.redis()
-	limiter := l.limiter("keys: {user: {}, item: {}}\nrules: {api: {by: user, success: [200], "+limit+"}}", storeAt(addr))
-	items := keyNames(20)
-	return redisLibrary{"aforo, " + name, addr, func(key string) bool {
-		d, err := limiter.Allow(l.ctx, "api", aforo.Key("user", key), aforo.Key("item", items[rand.IntN(len(items))]))
-		return err == nil && d.Allowed && limiter.Settle(l.ctx, d.Ticket, aforo.Outcome{Status: 200}) == nil
-	}}
-}
-
 func (l *lab) redisClient(addr string, connections int) *redis.Client {
 	c := redis.NewClient(&redis.Options{Addr: addr, PoolSize: connections})
 	l.atEnd(func() { c.Close() })
@@ -83,27 +70,4 @@ func onRedis(callers, limits int) func(*lab) []contender {
 		}
 		return contenders
 	}
-}
-
-// redisCPU weighs a decision by the processor time that the server reports.
-func redisCPU(l *lab) (contenders []contender) {
-	keys := keyNames(100_000)
-	for _, lib := range append(l.redisLibraries(64, 1),
-		l.otherKind("failures", "limit: 100/1m, count: failures"),
-		l.otherKind("distinct", "limit: 100/1m, distinct: item"),
-		l.otherKind("concurrent", "concurrent: 64"),
-	) {
-		server := l.redisClient(lib.addr, 1)
-		spent := func() float64 { return figure(must(server.Info(l.ctx, "cpu").Result()), `used_cpu_(?:sys|user):(\S+)`) }
-		contenders = append(contenders, contender{name: lib.name, measure: func(d time.Duration) float64 {
-			var calls atomic.Int64
-			before := spent()
-			rate(d, 64, keys, func(key string) bool {
-				calls.Add(1)
-				return lib.allow(key)
-			})
-			return (spent() - before) * 1e6 / float64(calls.Load())
-		}})
-	}
-	return contenders
 }

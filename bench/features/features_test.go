@@ -1,7 +1,7 @@
 // Package features times each feature at a usual size and at ten times that,
 // through the interface that users call, on seeded random inputs:
 //
-//	go -C bench test ./features -run '^$' -bench . -benchtime 300ms
+//	go -C bench test ./features -run '^$' -bench .
 //
 // Each line gives its size. Init and Review run the built program, so -benchmem
 // says nothing of them. Redis must be on PATH as redis-server.
