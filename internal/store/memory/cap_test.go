@@ -151,20 +151,28 @@ func TestResetFreesAKeyCountedInOverflow(t *testing.T) {
 }
 
 func TestBansStayWithinTheCapAndLeaveRoomForOtherLimits(t *testing.T) {
-	s, banning := open(t, Options{MaxKeys: 2000}), limits(1)["window"]
-	banning.Ban = time.Hour
-	spray(s, start, banning, 3000)
-	spray(s, start, banning, 3000)
-	if st := s.Stats(); st.Used > st.MaxKeys {
-		t.Errorf("%+v", st)
-	}
-	tokens, inFlight := &store.Limit{ID: "once", Max: 1, Period: time.Hour}, limits(50)["set"]
-	if got := spray(s, start, tokens, 200); got != 200 {
-		t.Errorf("%d of 200 single-use tokens were accepted", got)
-	}
-	for i := range 51 {
-		if r := take(s, start, op(inFlight, "all", i)); r.Charged != (i < 50) {
-			t.Fatalf("request %d in flight: %+v", i, r)
+	for _, most := range []int64{1, 40} { // the second is filled by the short cut
+		s, banning := open(t, Options{MaxKeys: 2000}), limits(most)["window"]
+		banning.Ban = time.Hour
+		for key := range 3000 {
+			for range most {
+				take(s, start, op(banning, "filler"+strconv.Itoa(key), 0))
+			}
+		}
+		for key := range 3000 {
+			take(s, start, op(banning, "filler"+strconv.Itoa(key), 0))
+		}
+		if st := s.Stats(); st.Used > st.MaxKeys {
+			t.Errorf("limit %d: %+v", most, st)
+		}
+		tokens, inFlight := &store.Limit{ID: "once", Max: 1, Period: time.Hour}, limits(50)["set"]
+		if got := spray(s, start, tokens, 200); got != 200 {
+			t.Errorf("limit %d: %d of 200 single-use tokens were accepted", most, got)
+		}
+		for i := range 51 {
+			if r := take(s, start, op(inFlight, "all", i)); r.Charged != (i < 50) {
+				t.Fatalf("limit %d, request %d in flight: %+v", most, i, r)
+			}
 		}
 	}
 }

@@ -30,7 +30,6 @@ type spill struct {
 	weight int64 // as last accounted
 	held   int64 // of a window, in older
 	used   int64 // in older
-	first  int64 // older[0].At, which saves most ops a visit to that array
 	ban    int64 // its end
 	older  []slot
 	guests uint64 // of an overflow counter, a bit for each key charged to it
@@ -94,7 +93,6 @@ func (c *counter) rewind(now int64) {
 		for i := range x.older {
 			x.older[i].At -= by
 		}
-		x.first -= by
 		if x.ban != 0 {
 			x.ban -= by
 		}

@@ -96,6 +96,7 @@ func TestTheShortCutChangesNoResult(t *testing.T) {
 		{ID: "exact", Max: 30, Period: time.Second},
 		{ID: "grid", Max: 120, Period: time.Second, Ban: 100 * time.Millisecond},
 		{ID: "grid", Max: 150, Period: time.Second},
+		{ID: "one slot", Max: 40, Period: 24 * time.Hour, Ban: time.Second},
 		{ID: "bucket", Kind: store.Bucket, Max: 117, Period: time.Second, Burst: 9},
 	}
 	for i := range 20_000 {
@@ -104,6 +105,9 @@ func TestTheShortCutChangesNoResult(t *testing.T) {
 		o.Amount += random.Int64N(3)
 		if a, b := take(quick, now, o), take(slow, now, o); a != b {
 			t.Fatalf("step %d, %+v:\n%+v\n%+v", i, *o.Limit, a, b)
+		}
+		if a, b := quick.used.Load(), slow.used.Load(); a != b {
+			t.Fatalf("step %d: %d of the cap used, and %d without the short cut", i, a, b)
 		}
 	}
 }

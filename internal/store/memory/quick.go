@@ -22,7 +22,7 @@ func (b *binding) quick(e *entry, spills []*spill, now int64, op *store.Op) bool
 				return false
 			}
 		}
-		if free < 0 {
+		if free < 0 || free == 0 && b.Ban > 0 { // conclude makes room for the ban
 			return false
 		}
 	case b.Kind == store.Bucket && e.word&spilledBit == 0:

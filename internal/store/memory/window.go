@@ -23,7 +23,7 @@ func (c *counter) tally(n *numbers, t int64) (used, held int64) {
 	used, held = c.used, c.part
 	if x := c.spill; x != nil {
 		used, held = used+x.used, held+x.held
-		for i := 0; x.first <= expired && i < len(x.older) && x.older[i].At <= expired; i++ {
+		for i := 0; i < len(x.older) && x.older[i].At <= expired; i++ {
 			used, held = used-x.older[i].Amount, held-x.older[i].Held
 		}
 	}
@@ -85,12 +85,12 @@ func (x *spill) oldest(newest int64) int64 {
 	if len(x.older) == 0 {
 		return newest
 	}
-	return x.first
+	return x.older[0].At
 }
 
 func (x *spill) push(slots ...slot) {
 	for _, s := range slots {
-		x.first, x.used, x.held = x.oldest(s.At), x.used+s.Amount, x.held+s.Held
+		x.used, x.held = x.used+s.Amount, x.held+s.Held
 		x.older = append(x.older, s)
 	}
 }
