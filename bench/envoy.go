@@ -29,7 +29,7 @@ func envoy(l *lab) []contender {
 	}
 
 	ours, theirs := freeAddress(), freeAddress()
-	l.serve(ours, "keys: {user: {}}\nrules: {api: "+window+"}", "--envoy", ours, "--store", "redis://"+l.redis())
+	l.serve(ours, "keys: {user: {}}\nrules: {api: "+window+"}", append(l.storeFlags(), "--envoy", ours)...)
 	l.write("runtime/ratelimit/config/bench.yaml", `
 domain: bench
 descriptors:

@@ -30,7 +30,7 @@ func gateway(shared, allowed bool) func(*lab) []contender {
 			addr := freeAddress()
 			args := []string{"--listen", addr, "--upstream", "http://" + upstream}
 			if shared {
-				args = append(args, "--store", "redis://"+l.redis())
+				args = append(args, l.storeFlags()...)
 			}
 			l.serve(addr, fmt.Sprintf("keys: {user: {from: header.X-User}}\nrules: {api: {route: %s, by: user, limit: %d/1m}}", route, limit), args...)
 			return addr

@@ -79,5 +79,7 @@ func (l *lab) allower(rule string, store aforo.Store) func(string) bool {
 
 const (
 	window = "{by: user, limit: 1000000/1m}"
-	bucket = "{by: user, limit: 1000000/1m, burst: 1000000}"
+	// Every bucket, ours or a peer's, refills slowly. One that was full again at
+	// once would be forgotten, and no call would have a counter to read.
+	bucket = "{by: user, limit: 1/1m, burst: 1000000}"
 )

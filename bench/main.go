@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"os/signal"
 	"regexp"
 	"runtime"
@@ -69,10 +70,15 @@ func main() {
 	fmt.Printf("%d cores, %s, median of %d turns of %v\n", runtime.NumCPU(), runtime.Version(), *rounds, *turn)
 	wanted := regexp.MustCompile(*only)
 	for _, r := range rows {
-		if wanted.MatchString(r.name) && ctx.Err() == nil {
-			r.run(l, *rounds, *turn)
-			l.clear()
+		if !wanted.MatchString(r.name) || ctx.Err() != nil {
+			continue
 		}
+		if _, err := exec.LookPath("traefik"); err != nil && strings.HasPrefix(r.name, "gateway") {
+			fmt.Printf("\n%s: skipped, since traefik is not installed\n", r.name)
+			continue
+		}
+		r.run(l, *rounds, *turn)
+		l.clear()
 	}
 }
 

@@ -49,7 +49,7 @@ var libraries = []library{
 		return func(key string) bool {
 			limiter, ok := limiters.Load(key)
 			if !ok {
-				limiter, _ = limiters.LoadOrStore(key, xrate.NewLimiter(plenty/60, plenty))
+				limiter, _ = limiters.LoadOrStore(key, xrate.NewLimiter(xrate.Every(time.Minute), plenty))
 			}
 			return limiter.(*xrate.Limiter).Allow()
 		}
@@ -58,7 +58,7 @@ var libraries = []library{
 }
 
 func newThrottled() *throttled.GCRARateLimiterCtx {
-	limiter := must(throttled.NewGCRARateLimiterCtx(must(memstore.NewCtx(0)), throttled.RateQuota{MaxRate: throttled.PerMin(plenty), MaxBurst: plenty}))
+	limiter := must(throttled.NewGCRARateLimiterCtx(must(memstore.NewCtx(0)), throttled.RateQuota{MaxRate: throttled.PerMin(1), MaxBurst: plenty}))
 	limiter.SetMaxCASAttemptsLimit(1000)
 	return limiter
 }

@@ -41,17 +41,24 @@ func (l *lab) redisLibraries(callers, limits int) []redisLibrary {
 		peer("redis_rate", func(c *redis.Client) func(string) bool {
 			gcra := redis_rate.NewLimiter(c)
 			return func(key string) bool {
-				result, err := gcra.Allow(l.ctx, key, redis_rate.PerMinute(plenty))
+				result, err := gcra.Allow(l.ctx, key, redis_rate.Limit{Rate: 1, Period: time.Minute, Burst: plenty})
 				return err == nil && result.Allowed == 1
 			}
 		}),
 	}
 }
 
-// storeAt has a long timeout, so that a stall of the machine cannot pass for an
-// outage and be counted locally.
+// storeTimeout is long, so that a stall of the machine cannot pass for an outage
+// and be counted locally.
+const storeTimeout = 5 * time.Second
+
+// storeFlags give aforo serve a Redis of its own.
+func (l *lab) storeFlags() []string {
+	return []string{"--store", "redis://" + l.redis(), "--store-timeout", storeTimeout.String()}
+}
+
 func storeAt(addr string) aforo.Store {
-	return must(afororedis.Open("redis://"+addr, afororedis.Options{Timeout: 5 * time.Second}))
+	return must(afororedis.Open("redis://"+addr, afororedis.Options{Timeout: storeTimeout}))
 }
 
 func (l *lab) redisClient(addr string, connections int) *redis.Client {
