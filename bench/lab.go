@@ -80,15 +80,28 @@ func (l *lab) start(addr string, env []string, program string, args ...string) (
 		}
 	}
 	l.atEnd(stop)
-	for range 300 {
-		if conn, err := net.Dial("tcp", addr); err == nil {
+	listening := func() bool {
+		conn, err := net.Dial("tcp", addr)
+		if err == nil {
 			conn.Close()
-			return stop
+		}
+		return err == nil
+	}
+	if !soon(listening) {
+		log.Panicf("%s did not listen at %s:\n%s", program, addr, must(os.ReadFile(output.Name())))
+	}
+	return stop
+}
+
+// soon reports whether ready comes true within about 15 s.
+func soon(ready func() bool) bool {
+	for range 300 {
+		if ready() {
+			return true
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
-	log.Panicf("%s did not listen at %s:\n%s", program, addr, must(os.ReadFile(output.Name())))
-	return nil
+	return false
 }
 
 func freeAddress() string {

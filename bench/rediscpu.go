@@ -56,12 +56,8 @@ func (l *lab) cluster() string {
 		"--cluster-announce-ip", "127.0.0.1", "--cluster-config-file", "nodes"+port(addr))
 	server := l.redisClient(addr, 1)
 	check(server.ClusterAddSlotsRange(l.ctx, 0, 16383).Err())
-	for range 300 {
-		if strings.Contains(must(server.ClusterInfo(l.ctx).Result()), "cluster_state:ok") {
-			return addr
-		}
-		time.Sleep(50 * time.Millisecond)
+	if !soon(func() bool { return strings.Contains(must(server.ClusterInfo(l.ctx).Result()), "cluster_state:ok") }) {
+		log.Panic("the Cluster did not form")
 	}
-	log.Panic("the Cluster did not form")
-	return ""
+	return addr
 }

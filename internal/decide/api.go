@@ -72,11 +72,8 @@ func (s *Service) check(ctx context.Context, body []byte) (any, int, error) {
 	}
 	d, err := s.Limiter.Decide(ctx, req)
 	if err != nil {
-		// CheckRule goes through every rule, so it waits for a reason.
-		if req.Rule != "" {
-			if slip := CheckRule(s.Limiter.Policy(), req.Rule); slip != nil {
-				return nil, http.StatusBadRequest, slip
-			}
+		if slip := UnknownRule(s.Limiter.Policy(), &req); slip != nil {
+			return nil, http.StatusBadRequest, slip
 		}
 		return nil, http.StatusUnprocessableEntity, err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/slip"
 	"github.com/aforo-go/aforo/policy"
 )
@@ -35,6 +36,22 @@ func CheckRule(p *policy.Policy, name string) error {
 		names = append(names, r.Name)
 	}
 	return unknown("rule", name, names)
+}
+
+// UnknownRule is [CheckRule] for each rule that req names. It goes through every
+// rule of the policy, so call it only once a decision has failed.
+func UnknownRule(p *policy.Policy, req *aforo.Request) error {
+	if req.Rule != "" {
+		if err := CheckRule(p, req.Rule); err != nil {
+			return err
+		}
+	}
+	for _, also := range req.Also {
+		if err := CheckRule(p, also.Rule); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // unknown suggests the likeliest of choices. It does not list them, since a

@@ -9,7 +9,6 @@ import (
 
 	"github.com/aforo-go/aforo"
 	"github.com/aforo-go/aforo/internal/decide"
-	"github.com/aforo-go/aforo/policy"
 )
 
 // call is the scratch space of one ShouldRateLimit. It is pooled.
@@ -49,7 +48,7 @@ func (c *call) answer(ctx context.Context, s *decide.Service) error {
 	}
 	d, err := s.DecideForProxy(ctx, c.shared)
 	if err != nil {
-		return cmp.Or(c.unknownRule(s.Limiter.Policy()), err)
+		return cmp.Or(decide.UnknownRule(s.Limiter.Policy(), &c.shared), err)
 	}
 	if d.Allowed {
 		decide.AnswerProbe(c.response.header, &c.shared)
@@ -70,16 +69,6 @@ func (c *call) answer(ctx context.Context, s *decide.Service) error {
 			status.refused, status.wait = !d.Allowed, d.RetryAfter
 		}
 		c.response.statuses = append(c.response.statuses, status)
-	}
-	return nil
-}
-
-// unknownRule goes through every rule, so it waits for a decision to fail.
-func (c *call) unknownRule(p *policy.Policy) error {
-	for _, q := range c.questions {
-		if err := decide.CheckRule(p, q.Rule); err != nil && q.Rule != "" {
-			return err
-		}
 	}
 	return nil
 }

@@ -27,12 +27,12 @@ type counter struct {
 // A spill is what does not fit in an entry.
 type spill struct {
 	part   int64
-	weight int64 // as last accounted
-	held   int64 // of a window, in older
-	used   int64 // in older
-	ban    int64 // its end
-	older  []slot
+	weight int64  // as last accounted
+	held   int64  // of a window, in older
+	used   int64  // in older
+	ban    int64  // its end
 	guests uint64 // of an overflow counter, a bit for each key charged to it
+	older  []slot
 	set    *set
 }
 

@@ -88,7 +88,7 @@ func (sh *shard) insert(fp uint64, now int64) *entry {
 		sh.rebuild(sh.idleSince(now-slack), 1)
 	}
 	e := sh.probe(fp)
-	atomic.StoreUint64(&e.fp, fp)
+	e.fill(entry{fp: fp})
 	sh.crowded = sh.crowded || fp&ownBit == 0
 	sh.count++
 	sh.account(fp, 1)

@@ -180,9 +180,10 @@ func (sc savedCounter) counter(index uint16) counter {
 			c.addMember(m)
 			x.set.lag = saved.Lag
 		}
-		x.older = slices.Clip(saved.Older)[:0]
-		x.push(saved.Older...)
-		x.held, x.ban, x.guests = saved.Held, saved.Ban, saved.Guests
+		for _, s := range saved.Older {
+			x.used += s.Amount
+		}
+		x.held, x.ban, x.guests, x.older = saved.Held, saved.Ban, saved.Guests, slices.Clip(saved.Older)
 	}
 	c.used = sc.Used
 	return c
