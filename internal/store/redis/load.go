@@ -22,6 +22,7 @@ const (
 // load holds the signs that tell a busy server from a silent one.
 type load struct {
 	waiting  atomic.Int64 // calls under way
+	queued   moment       // when they last became a queue
 	gathered moment       // when they last became a crowd
 	// leader is, for each lane, the first lane on the same server.
 	leader [lanes]atomic.Int32
@@ -36,9 +37,24 @@ type signs struct {
 func (l *load) signsOf(lane int) *signs { return &l.signs[l.leader[lane].Load()] }
 
 func (l *load) enter() {
-	if l.waiting.Add(1) == crowd+1 {
+	switch l.waiting.Add(1) {
+	case queue + 1:
+		l.queued.mark()
+	case crowd + 1:
 		l.gathered.mark()
 	}
+}
+
+// rushed reports whether a crowd waits that gathered too fast for server's
+// silence to explain it. The age of the call that asks plays no part: a failed
+// batch wakes old and young calls in any order.
+func (s *Store) rushed(server *signs) bool {
+	if s.waiting.Load() <= crowd {
+		return false
+	}
+	// Until the call that completed the crowd has marked it, gathered is stale.
+	queued, gathered := s.queued.at(), s.gathered.at()
+	return queued <= gathered && gathered-max(queued, server.answered.at()) < s.timeout/4
 }
 
 // noteAnswer takes note of an answer to a call that had until deadline.
@@ -56,9 +72,7 @@ func (s *Store) explain(err error, lane int, deadline time.Time) error {
 		return err
 	}
 	server, waited := s.signsOf(lane), s.timeout+time.Since(deadline)
-	// In an outage at any usual rate, the first calls to time out are older than
-	// the crowd, and package fallback has stopped asking before the others do.
-	if s.waiting.Load() > crowd && !s.gathered.within(waited-s.timeout/4) {
+	if s.rushed(server) {
 		server.swamped.mark()
 	}
 	if starved(deadline, s.timeout) || server.answered.within(waited-s.timeout/2) || server.swamped.within(s.patience) {
@@ -106,14 +120,13 @@ func (s *Store) findServers(ctx context.Context, c *conn) {
 	}
 }
 
-// moment is a time on the monotonic clock. Its zero value is never.
-type moment struct{ sinceStart atomic.Int64 }
+// moment is a time on the monotonic clock. Its zero value is long ago.
+type moment struct{ sinceEpoch atomic.Int64 }
 
-var start = time.Now()
+var epoch = time.Now().Add(-10 * 365 * 24 * time.Hour)
 
-func (m *moment) mark() { m.sinceStart.Store(int64(time.Since(start))) }
+func (m *moment) mark() { m.sinceEpoch.Store(int64(time.Since(epoch))) }
 
-func (m *moment) within(d time.Duration) bool {
-	at := time.Duration(m.sinceStart.Load())
-	return at != 0 && time.Since(start)-at < d
-}
+func (m *moment) at() time.Duration { return time.Duration(m.sinceEpoch.Load()) }
+
+func (m *moment) within(d time.Duration) bool { return time.Since(epoch)-m.at() < d }

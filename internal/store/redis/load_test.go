@@ -41,20 +41,24 @@ func keepAnswering(t *testing.T, s *Store, lane int) {
 func TestOnlySignsOfLoadMakeATimeoutBusy(t *testing.T) {
 	const timeout = time.Hour
 	for name, c := range map[string]struct {
-		waiting   int64
-		took      time.Duration // the last answer, if there was one
-		ago       time.Duration // since then
-		elsewhere bool
-		rush      bool
-		overdue   time.Duration
-		busy      bool
+		waiting          int64
+		queued, gathered time.Duration // how long ago the calls became so many
+		took             time.Duration // the last answer, if there was one
+		ago              time.Duration // since then
+		elsewhere        bool
+		overdue          time.Duration
+		busy             bool
 	}{
 		"silence":                             {},
-		"a crowd that silence gathered":       {waiting: crowd + 1},
-		"a crowd that came in a rush":         {waiting: crowd + 1, rush: true, busy: true},
+		"a crowd that silence gathered":       {waiting: crowd + 1, queued: timeout},
+		"a late member of that crowd":         {waiting: crowd + 1, queued: 2 * timeout, gathered: timeout},
+		"one whose batch failed early":        {waiting: crowd + 1, queued: timeout * 3 / 4, gathered: timeout * 3 / 8, overdue: -timeout / 2},
+		"a crowd that came in a rush":         {waiting: crowd + 1, queued: timeout, gathered: timeout * 9 / 10, busy: true},
+		"a crowd not yet marked":              {waiting: crowd + 1, queued: timeout, gathered: 5 * timeout},
+		"a rush that has dispersed":           {waiting: crowd, queued: timeout, gathered: timeout * 9 / 10},
 		"a recent answer":                     {took: 1, busy: true},
 		"one before a dial that failed early": {took: 1, overdue: -timeout * 3 / 4},
-		"another server's":                    {took: 1, waiting: crowd + 1, elsewhere: true},
+		"another server's":                    {took: 1, waiting: crowd + 1, queued: timeout, elsewhere: true},
 		"a quick answer, then silence":        {took: 1, ago: timeout, waiting: crowd},
 		"the same before a crowd":             {took: 1, ago: timeout, waiting: crowd + 1, busy: true},
 		"a late answer, then silence":         {took: timeout / 2, ago: timeout, waiting: queue},
@@ -66,20 +70,35 @@ func TestOnlySignsOfLoadMakeATimeoutBusy(t *testing.T) {
 		for range c.waiting {
 			s.enter()
 		}
-		if c.rush {
-			s.gathered.sinceStart.Add(-int64(timeout))
-		}
+		s.queued.sinceEpoch.Add(-int64(c.queued))
+		s.gathered.sinceEpoch.Add(-int64(c.gathered))
 		if c.elsewhere {
 			s.leader[1].Store(1)
 		}
 		if c.took > 0 {
 			s.noteAnswer(1, time.Now().Add(timeout-c.took))
-			s.signs[0].answered.sinceStart.Add(-int64(c.ago))
+			s.signs[0].answered.sinceEpoch.Add(-int64(c.ago))
 		}
 		for _, cause := range []error{context.DeadlineExceeded, os.ErrDeadlineExceeded} {
 			if err := s.explain(cause, 0, time.Now().Add(-c.overdue)); errors.Is(err, fallback.ErrBusy) != c.busy {
 				t.Errorf("%s: got %v", name, err)
 			}
+		}
+	}
+}
+
+func TestARushOnAStandingQueueCountsFromTheLastAnswer(t *testing.T) {
+	const timeout = time.Hour
+	for silence, want := range map[time.Duration]bool{timeout / 10: true, timeout / 2: false} {
+		s := &Store{timeout: timeout}
+		s.signs[0].answered.mark()
+		s.signs[0].answered.sinceEpoch.Add(-int64(silence))
+		for range crowd + 1 {
+			s.enter()
+		}
+		s.queued.sinceEpoch.Add(-int64(10 * timeout))
+		if got := s.rushed(s.signsOf(0)); got != want {
+			t.Errorf("a crowd %v after the last answer: rushed is %v", silence, got)
 		}
 	}
 }
