@@ -16,14 +16,15 @@ import (
 // gathers a queue too, so the fewer there are, the more other evidence it takes.
 const (
 	queue = 32                    // if answers come, but late
-	crowd = maxFlights * maxBatch // if answers come at all, or it gathered in a rush
+	crowd = maxFlights * maxBatch // if answers come at all, or calls came in a rush
 )
 
 // load holds the signs that tell a busy server from a silent one.
 type load struct {
-	waiting  atomic.Int64 // calls under way
-	queued   moment       // when they last became a queue
-	gathered moment       // when they last became a crowd
+	waiting atomic.Int64 // calls under way
+	arrived atomic.Int64 // calls ever made
+	lap     moment       // when the last half of a crowd had arrived
+	rushed  moment       // when that last took under an eighth of the timeout
 	// leader is, for each lane, the first lane on the same server.
 	leader [lanes]atomic.Int32
 	signs  [lanes]signs // of each leader's server
@@ -36,25 +37,16 @@ type signs struct {
 
 func (l *load) signsOf(lane int) *signs { return &l.signs[l.leader[lane].Load()] }
 
-func (l *load) enter() {
-	switch l.waiting.Add(1) {
-	case queue + 1:
-		l.queued.mark()
-	case crowd + 1:
-		l.gathered.mark()
+// enter takes note of a call. A rush is judged here, and not by the calls that
+// time out, since a failed batch wakes old and young ones in any order.
+func (s *Store) enter() {
+	s.waiting.Add(1)
+	if s.arrived.Add(1)%(crowd/2) != 0 {
+		return
 	}
-}
-
-// rushed reports whether a crowd waits that gathered too fast for server's
-// silence to explain it. The age of the call that asks plays no part: a failed
-// batch wakes old and young calls in any order.
-func (s *Store) rushed(server *signs) bool {
-	if s.waiting.Load() <= crowd {
-		return false
+	if s.lap.mark() < s.timeout/8 {
+		s.rushed.mark()
 	}
-	// Until the call that completed the crowd has marked it, gathered is stale.
-	queued, gathered := s.queued.at(), s.gathered.at()
-	return queued <= gathered && gathered-max(queued, server.answered.at()) < s.timeout/4
 }
 
 // noteAnswer takes note of an answer to a call that had until deadline.
@@ -72,7 +64,7 @@ func (s *Store) explain(err error, lane int, deadline time.Time) error {
 		return err
 	}
 	server, waited := s.signsOf(lane), s.timeout+time.Since(deadline)
-	if s.rushed(server) {
+	if s.waiting.Load() > crowd && s.rushed.within(2*s.timeout) {
 		server.swamped.mark()
 	}
 	if starved(deadline, s.timeout) || server.answered.within(waited-s.timeout/2) || server.swamped.within(s.patience) {
@@ -125,8 +117,12 @@ type moment struct{ sinceEpoch atomic.Int64 }
 
 var epoch = time.Now().Add(-10 * 365 * 24 * time.Hour)
 
-func (m *moment) mark() { m.sinceEpoch.Store(int64(time.Since(epoch))) }
+// mark sets m to now, and returns how long ago it was.
+func (m *moment) mark() time.Duration {
+	now := time.Since(epoch)
+	return now - time.Duration(m.sinceEpoch.Swap(int64(now)))
+}
 
-func (m *moment) at() time.Duration { return time.Duration(m.sinceEpoch.Load()) }
-
-func (m *moment) within(d time.Duration) bool { return time.Since(epoch)-m.at() < d }
+func (m *moment) within(d time.Duration) bool {
+	return time.Since(epoch)-time.Duration(m.sinceEpoch.Load()) < d
+}

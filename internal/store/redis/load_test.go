@@ -39,39 +39,54 @@ func keepAnswering(t *testing.T, s *Store, lane int) {
 }
 
 func TestOnlySignsOfLoadMakeATimeoutBusy(t *testing.T) {
-	const timeout = time.Hour
+	const (
+		timeout = time.Hour
+		trickle = timeout / 2 / crowd // between calls
+		rush    = timeout / 8 / crowd
+	)
 	for name, c := range map[string]struct {
-		waiting          int64
-		queued, gathered time.Duration // how long ago the calls became so many
-		took             time.Duration // the last answer, if there was one
-		ago              time.Duration // since then
-		elsewhere        bool
-		overdue          time.Duration
-		busy             bool
+		standing  int64         // calls that came in a trickle before the others
+		waiting   int64         // the others
+		gap       time.Duration // between those
+		quiet     time.Duration // since the last
+		took      time.Duration // the last answer, if there was one
+		ago       time.Duration // since then
+		elsewhere bool
+		overdue   time.Duration
+		busy      bool
 	}{
 		"silence":                             {},
-		"a crowd that silence gathered":       {waiting: crowd + 1, queued: timeout},
-		"a late member of that crowd":         {waiting: crowd + 1, queued: 2 * timeout, gathered: timeout},
-		"one whose batch failed early":        {waiting: crowd + 1, queued: timeout * 3 / 4, gathered: timeout * 3 / 8, overdue: -timeout / 2},
-		"a crowd that came in a rush":         {waiting: crowd + 1, queued: timeout, gathered: timeout * 9 / 10, busy: true},
-		"a crowd not yet marked":              {waiting: crowd + 1, queued: timeout, gathered: 5 * timeout},
-		"a rush that has dispersed":           {waiting: crowd, queued: timeout, gathered: timeout * 9 / 10},
+		"a crowd that silence gathered":       {waiting: crowd + 1, gap: trickle},
+		"a late member of that crowd":         {waiting: crowd + 1, gap: trickle, quiet: timeout},
+		"one whose batch failed early":        {waiting: crowd + 1, gap: trickle, quiet: timeout * 3 / 8, overdue: -timeout / 2},
+		"a crowd that came in a rush":         {waiting: crowd + 1, gap: rush, quiet: timeout, busy: true},
+		"the same on top of a standing queue": {standing: crowd - 1, waiting: crowd + 1, gap: rush, quiet: timeout, busy: true},
+		"a rush that is no crowd":             {waiting: crowd, gap: rush, quiet: timeout},
+		"a rush long ago":                     {waiting: crowd + 1, gap: rush, quiet: 3 * timeout},
 		"a recent answer":                     {took: 1, busy: true},
 		"one before a dial that failed early": {took: 1, overdue: -timeout * 3 / 4},
-		"another server's":                    {took: 1, waiting: crowd + 1, queued: timeout, elsewhere: true},
-		"a quick answer, then silence":        {took: 1, ago: timeout, waiting: crowd},
-		"the same before a crowd":             {took: 1, ago: timeout, waiting: crowd + 1, busy: true},
-		"a late answer, then silence":         {took: timeout / 2, ago: timeout, waiting: queue},
-		"the same before a queue":             {took: timeout / 2, ago: timeout, waiting: queue + 1, busy: true},
+		"another server's":                    {took: 1, standing: crowd + 1, elsewhere: true},
+		"a quick answer, then silence":        {took: 1, ago: timeout, standing: crowd},
+		"the same before a crowd":             {took: 1, ago: timeout, standing: crowd + 1, busy: true},
+		"a late answer, then silence":         {took: timeout / 2, ago: timeout, standing: queue},
+		"the same before a queue":             {took: timeout / 2, ago: timeout, standing: queue + 1, busy: true},
 		"a process that was held up":          {overdue: timeout / 2, busy: true},
 		"one that was hardly held up":         {overdue: timeout / 10},
 	} {
 		s := &Store{timeout: timeout, patience: timeout}
+		pass := func(d time.Duration) {
+			s.lap.sinceEpoch.Add(-int64(d))
+			s.rushed.sinceEpoch.Add(-int64(d))
+		}
+		for range c.standing {
+			s.enter()
+			pass(trickle)
+		}
 		for range c.waiting {
 			s.enter()
+			pass(c.gap)
 		}
-		s.queued.sinceEpoch.Add(-int64(c.queued))
-		s.gathered.sinceEpoch.Add(-int64(c.gathered))
+		pass(c.quiet)
 		if c.elsewhere {
 			s.leader[1].Store(1)
 		}
@@ -83,22 +98,6 @@ func TestOnlySignsOfLoadMakeATimeoutBusy(t *testing.T) {
 			if err := s.explain(cause, 0, time.Now().Add(-c.overdue)); errors.Is(err, fallback.ErrBusy) != c.busy {
 				t.Errorf("%s: got %v", name, err)
 			}
-		}
-	}
-}
-
-func TestARushOnAStandingQueueCountsFromTheLastAnswer(t *testing.T) {
-	const timeout = time.Hour
-	for silence, want := range map[time.Duration]bool{timeout / 10: true, timeout / 2: false} {
-		s := &Store{timeout: timeout}
-		s.signs[0].answered.mark()
-		s.signs[0].answered.sinceEpoch.Add(-int64(silence))
-		for range crowd + 1 {
-			s.enter()
-		}
-		s.queued.sinceEpoch.Add(-int64(10 * timeout))
-		if got := s.rushed(s.signsOf(0)); got != want {
-			t.Errorf("a crowd %v after the last answer: rushed is %v", silence, got)
 		}
 	}
 }

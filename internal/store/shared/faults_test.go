@@ -203,8 +203,8 @@ func TestFreezeUnderHeavyTrafficGivesSharesAndNo503(t *testing.T) {
 	defer server.Thaw()
 	var passed, unavailable atomic.Int64
 	var wg sync.WaitGroup
-	for range 10 { // a thousand calls wait by the time the first one gives up
-		for range 100 {
+	for range 50 { // a crowd gathers before any timeout, at well under the rate of a rush
+		for range 20 {
 			wg.Go(func() {
 				if r := try(t, s, "client", store.Enforce); r.Unavailable {
 					unavailable.Add(1)
@@ -213,7 +213,7 @@ func TestFreezeUnderHeavyTrafficGivesSharesAndNo503(t *testing.T) {
 				}
 			})
 		}
-		time.Sleep(timeout * 3 / 10)
+		time.Sleep(timeout * 7 / 100)
 	}
 	wg.Wait()
 	if passed.Load() != 30 || unavailable.Load() != 0 {
