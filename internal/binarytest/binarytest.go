@@ -28,7 +28,7 @@ func Main(m *testing.M) {
 
 var build = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(buildDir, "aforo")
-	if out, err := exec.Command("go", "build", "-o", path, "github.com/aforo-go/aforo/cmd/aforo").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, "github.com/aforo-go/aforo/cmd/aforo").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building aforo: %w\n%s", err, out)
 	}
 	return path, nil

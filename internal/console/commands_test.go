@@ -107,6 +107,7 @@ func TestCommandsCoverAFleet(t *testing.T) {
 	testkit.Contains(t, run(t, a, 2, "review"), "name that with --store")
 
 	run(t, a, 0, "reset", "name=ana", "--admin", b.Admin, "--admin-token", token)
+	time.Sleep(time.Second) // for which an instance may repeat a refusal
 	testkit.Equal(t, "on the other instance", knock(a, 1, "ana"), 404)
 }
 

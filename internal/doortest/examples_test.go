@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aforo-go/aforo/internal/redistest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func exampleEnvironment(t *testing.T, language string) (*site, []string) {
@@ -32,7 +32,7 @@ func TestThePythonExampleSendsThreeTextsAndSettlesThem(t *testing.T) {
 func TestTheNodeExampleCountsOnlyWrongPasswords(t *testing.T) {
 	t.Parallel()
 	_, env := exampleEnvironment(t, "node")
-	port := redistest.FreePort(t)
+	port := testkit.FreePort(t)
 	cmd := exec.Command("node", "../../examples/node/login.mjs")
 	env = append(env, "PORT="+port)
 	cmd.Env = env

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/aforo-go/aforo/internal/binarytest"
-	"github.com/aforo-go/aforo/internal/redistest"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func TestMain(m *testing.M) { binarytest.Main(m) }
@@ -101,7 +101,7 @@ var proxies = []string{"nginx", "traefik", "caddy"}
 // and returns its URL. nginxExtra goes into nginx's server block.
 func (s *site) proxy(t *testing.T, name string, nginxExtra ...string) string {
 	t.Helper()
-	dir, port := t.TempDir(), redistest.FreePort(t)
+	dir, port := t.TempDir(), testkit.FreePort(t)
 	address := "127.0.0.1:" + port
 	addresses := strings.NewReplacer(
 		"127.0.0.1:3000", hostOf(s.app), "127.0.0.1:8080", hostOf(s.aforo.URL), "127.0.0.1:9281", hostOf(s.aforo.Listener("decide")),

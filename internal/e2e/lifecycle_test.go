@@ -33,7 +33,7 @@ func TestAStartThatCannotWorkNamesTheFix(t *testing.T) {
 	a := newApp(t, nil)
 	taken := t.TempDir()
 	running := a.gateway(t, perAddress("5/1h"), "--state", taken)
-	own := "127.0.0.1:" + redistest.FreePort(t)
+	own := "127.0.0.1:" + testkit.FreePort(t)
 	guarded := redistest.Start(t)
 	guarded.Do("CONFIG", "SET", "requirepass", "right")
 	for args, want := range map[string]string{

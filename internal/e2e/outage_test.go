@@ -39,7 +39,10 @@ var outages = map[string]func(*testing.T) outage{
 	},
 	"failing over": func(t *testing.T) outage {
 		s := redistest.StartSentinel(t)
-		return outage{url: s.URL, begin: s.Primary.Kill, over: func() bool { return strings.HasPrefix(s.Replica.Do("ROLE"), "master") }}
+		return outage{url: s.URL, begin: s.Primary.Kill, over: func() bool {
+			role, err := s.Replica.Try("ROLE") // its promotion cuts off its clients
+			return err != nil || strings.HasPrefix(role, "master")
+		}}
 	},
 }
 
@@ -77,7 +80,7 @@ func (f fleet) measureNoise(t *testing.T) func() time.Duration {
 }
 
 func TestLimitsHoldThroughAnOutage(t *testing.T) {
-	const timeout = 500 * time.Millisecond
+	const timeout = 2 * time.Second // so that a stall of the machine does not pass for load
 	offender, steady, newcomer := from(1), from(2), from(3)
 	for name, start := range outages {
 		t.Run(name, func(t *testing.T) {

@@ -113,9 +113,7 @@ func TestEarlyHintsPassAndCostNoHeader(t *testing.T) {
 const oneFailure = "rules: {r: {route: /try, success: [200], by: ip, limit: 1/1m, count: failures}}"
 
 func TestARequestThatWasNeverSentIsGivenBack(t *testing.T) {
-	gone := httptest.NewServer(nil)
-	gone.Close()
-	address := serve(t, newGateway(t, oneFailure, gone.URL), stated)
+	address := serve(t, newGateway(t, oneFailure, "http://127.0.0.1:"+testkit.FreePort(t)), stated)
 	for range 3 {
 		r := ask(t, address, "POST /try", "")
 		testkit.Equal(t, "answer", fmt.Sprint(r.status, " ", r.header.Get("Content-Type")), "502 application/problem+json")

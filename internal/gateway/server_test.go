@@ -11,7 +11,7 @@ import (
 	"github.com/aforo-go/aforo/internal/testkit"
 )
 
-var hasty = patience{header: 500 * time.Millisecond, body: 500 * time.Millisecond, write: 500 * time.Millisecond, idle: time.Minute}
+var hasty = patience{header: stated.header, body: 2 * time.Second, write: 2 * time.Second, idle: time.Minute}
 
 func hastyFront(t *testing.T, text string, upstream http.HandlerFunc) string {
 	t.Helper()

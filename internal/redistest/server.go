@@ -6,7 +6,6 @@ package redistest
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +15,8 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 // patience bounds every wait for a server, on a machine that may be loaded.
@@ -60,29 +61,13 @@ func start(t testing.TB, program, config string, args []string) *Server {
 	if err := os.WriteFile(filepath.Join(s.dir, "server.conf"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	var err error
-	for range 3 { // another process can take a free port first
-		s.Port = FreePort(t)
-		s.Addr = "127.0.0.1:" + s.Port
-		s.URL = "redis://" + s.Addr
-		if err = s.launch(); err == nil {
-			return s
-		}
-	}
-	t.Fatal(err)
-	return nil
-}
-
-// FreePort returns a loopback port on which nothing listens.
-func FreePort(t testing.TB) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
+	s.Port = testkit.FreePort(t)
+	s.Addr = "127.0.0.1:" + s.Port
+	s.URL = "redis://" + s.Addr
+	if err := s.launch(); err != nil {
 		t.Fatal(err)
 	}
-	defer l.Close()
-	_, port, _ := net.SplitHostPort(l.Addr().String())
-	return port
+	return s
 }
 
 func (s *Server) launch() error {
@@ -139,7 +124,7 @@ func (s *Server) Restart() {
 	}
 }
 
-// Freeze suspends the server: connections stay open and nothing is answered.
+// Freeze suspends a running server: connections stay open and nothing is answered.
 func (s *Server) Freeze() {
 	s.signal(syscall.SIGSTOP)
 	// Until the signal has arrived, the server could still answer a call.

@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 // Sentinel is a primary and a replica, watched by one sentinel. About a second
@@ -39,7 +41,7 @@ func StartCluster(t testing.TB, args ...string) *Cluster {
 	c := new(Cluster)
 	var addrs []string
 	for i := range shards {
-		bus := FreePort(t)
+		bus := testkit.FreePort(t)
 		s := Start(t, append([]string{"--cluster-enabled", "yes", "--cluster-port", bus}, args...)...)
 		s.Do("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i+1))
 		s.Do("CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(i*slots/shards), strconv.Itoa((i+1)*slots/shards-1))

@@ -1,4 +1,4 @@
-// Package testkit has the assertions that tests share.
+// Package testkit has the assertions and the free ports that tests share.
 package testkit
 
 import (

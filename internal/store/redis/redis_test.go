@@ -125,7 +125,8 @@ func TestWaitingRequestsShareAScriptCall(t *testing.T) {
 			}
 		})
 	}
-	for queued := 0; queued < callers-1-maxBatch; time.Sleep(time.Millisecond) {
+	// The second flight is dialling, and gives up if the freeze outlasts dialTimeout.
+	for queued, start := 0, time.Now(); queued < callers-1-maxBatch && time.Since(start) < dialTimeout/2; time.Sleep(time.Millisecond) {
 		s.lanes[0].mu.Lock()
 		queued = len(s.lanes[0].queue)
 		s.lanes[0].mu.Unlock()

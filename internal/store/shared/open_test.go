@@ -15,6 +15,7 @@ import (
 
 	"github.com/aforo-go/aforo/internal/redistest"
 	"github.com/aforo-go/aforo/internal/store"
+	"github.com/aforo-go/aforo/internal/testkit"
 )
 
 func counts(t *testing.T, url string) {
@@ -98,7 +99,7 @@ func TestTLS(t *testing.T) {
 		}
 		return path
 	}
-	cert, key, port := write("CERTIFICATE", web.Certificate().Raw), write("PRIVATE KEY", der), redistest.FreePort(t)
+	cert, key, port := write("CERTIFICATE", web.Certificate().Raw), write("PRIVATE KEY", der), testkit.FreePort(t)
 	redistest.Start(t, "--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no")
 
 	url := "rediss://127.0.0.1:" + port
