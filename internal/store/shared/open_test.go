@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"crypto/x509"
 	"encoding/pem"
+	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -46,6 +48,28 @@ func TestPasswords(t *testing.T) {
 		refuses(t, "redis://:hunter%2F2@"+server.Addr+"/99", "no such database")
 		refuses(t, "redis+cluster://:hunter%2F2@"+server.Addr, "not in cluster mode")
 	}
+}
+
+func TestWrongPasswordIsRefusedThoughTheFirstTryFails(t *testing.T) {
+	server := redistest.Start(t, "--requirepass", "hunter2")
+	front := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
+	defer front.Close()
+	go func() {
+		for first := true; ; first = false {
+			client, err := front.Accept()
+			if err != nil {
+				return
+			}
+			if first {
+				client.Close()
+				continue
+			}
+			back := testkit.Must(net.Dial("tcp", server.Addr))
+			go func() { _, _ = io.Copy(back, client); back.Close() }()
+			go func() { _, _ = io.Copy(client, back); client.Close() }()
+		}
+	}()
+	refuses(t, "redis://:hunter3@"+front.Addr().String(), "password is wrong")
 }
 
 func TestWrongKindOfServer(t *testing.T) {

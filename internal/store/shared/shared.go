@@ -51,13 +51,24 @@ func Open(url string, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := redis.Misconfiguration(remote.Ping(context.Background())); err != nil {
-		return nil, fmt.Errorf("store at %s: %w", remote.Address(), err)
+	mistake := func(err error) error {
+		if err = redis.Misconfiguration(err); err != nil {
+			return fmt.Errorf("store at %s: %w", remote.Address(), err)
+		}
+		return nil
+	}
+	if err := mistake(remote.Ping(context.Background())); err != nil {
+		return nil, err
 	}
 	log := cmp.Or(o.Logger, slog.Default()).With("store", remote.Address())
 	warnOfEviction(remote.Client(), log)
 	local := memory.New(memory.Options{MaxKeys: o.MaxKeys, Now: memory.SystemClock()})
-	return &Store{fallback.New(remote, local, fallback.Options{Instances: o.Instances, Logger: log}), remote}, nil
+	s := &Store{fallback.New(remote, local, fallback.Options{Instances: o.Instances, Logger: log}), remote}
+	// New has tried again, and may be the first to have had an answer.
+	if err := mistake(s.State().LastError); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
 // warnOfEviction keeps quiet if the server will not say.
