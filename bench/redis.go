@@ -17,14 +17,18 @@ type redisLibrary struct {
 	allow      func(key string) bool
 }
 
+// aforoOn is aforo with one rule, counting on the server at addr.
+func (l *lab) aforoOn(addr, name, rule string) redisLibrary {
+	return redisLibrary{name, addr, l.allower(rule, storeAt(addr))}
+}
+
 // redisLibraries returns limiters whose requests meet one limit, or three.
 func (l *lab) redisLibraries(callers, limits int) []redisLibrary {
 	ours := func(name, rule string) redisLibrary {
 		if limits == 3 {
 			rule = "{limits: {a: " + rule + ", b: " + rule + ", c: " + rule + "}}"
 		}
-		addr := l.redis()
-		return redisLibrary{name, addr, l.allower(rule, storeAt(addr))}
+		return l.aforoOn(l.redis(), name, rule)
 	}
 	// The peers take one limit a call.
 	peer := func(name string, open func(*redis.Client) func(string) bool) redisLibrary {

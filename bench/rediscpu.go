@@ -32,9 +32,8 @@ func redisCPU(l *lab) (contenders []contender) {
 	weigh(l.otherKind("failures", "limit: 100/1m, count: failures"), 64)
 	weigh(l.otherKind("distinct", "limit: 100/1m, distinct: item"), 64)
 	weigh(l.otherKind("concurrent", "concurrent: 64"), 64)
-	cluster, single := l.cluster(), l.redis()
-	weigh(redisLibrary{"aforo, window on a Cluster", cluster, l.allower(window, storeAt(cluster))}, 64)
-	weigh(redisLibrary{"aforo, window, one caller", single, l.allower(window, storeAt(single))}, 1)
+	weigh(l.aforoOn(l.cluster(), "aforo, window on a Cluster", window), 64)
+	weigh(l.aforoOn(l.redis(), "aforo, window, one caller", window), 1)
 	return contenders
 }
 

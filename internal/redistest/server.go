@@ -64,9 +64,7 @@ func start(t testing.TB, program, config string, args []string) *Server {
 	s.Port = testkit.FreePort(t)
 	s.Addr = "127.0.0.1:" + s.Port
 	s.URL = "redis://" + s.Addr
-	if err := s.launch(); err != nil {
-		t.Fatal(err)
-	}
+	s.Restart()
 	return s
 }
 

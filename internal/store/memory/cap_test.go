@@ -154,13 +154,8 @@ func TestBansStayWithinTheCapAndLeaveRoomForOtherLimits(t *testing.T) {
 	for _, most := range []int64{1, 40} { // the second is filled by the short cut
 		s, banning := open(t, Options{MaxKeys: 2000}), limits(most)["window"]
 		banning.Ban = time.Hour
-		for key := range 3000 {
-			for range most {
-				take(s, start, op(banning, "filler"+strconv.Itoa(key), 0))
-			}
-		}
-		for key := range 3000 {
-			take(s, start, op(banning, "filler"+strconv.Itoa(key), 0))
+		for range most + 1 {
+			spray(s, start, banning, 3000)
 		}
 		if st := s.Stats(); st.Used > st.MaxKeys {
 			t.Errorf("limit %d: %+v", most, st)
